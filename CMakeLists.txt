@@ -1,0 +1,53 @@
+cmake_minimum_required(VERSION 3.25)
+project(dormouse VERSION 0.1.0 LANGUAGES CXX)
+
+option(DORMOUSE_TOOLS "Build the dormouse program" ${PROJECT_IS_TOP_LEVEL})
+option(DORMOUSE_TESTS "Build the tests" OFF)
+option(DORMOUSE_BENCHMARKS "Build the benchmarks against other stores" OFF)
+
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+find_package(absl REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+
+# Gives one of our targets the language level, the warnings and the root for "engine/..." includes.
+function(dormouse_configure target)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion
+                                           -Wno-sign-conversion -Wnon-virtual-dtor)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
+endfunction()
+
+# Defines the static library dormouse::<name>.
+function(dormouse_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PUBLIC;PRIVATE")
+  add_library(dormouse_${name} STATIC ${arg_SOURCES})
+  add_library(dormouse::${name} ALIAS dormouse_${name})
+  dormouse_configure(dormouse_${name})
+  target_link_libraries(dormouse_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+endfunction()
+
+# Defines a program, which lands in bin/.
+function(dormouse_program name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PRIVATE")
+  add_executable(${name} ${arg_SOURCES})
+  dormouse_configure(${name})
+  target_link_libraries(${name} PRIVATE ${arg_PRIVATE})
+endfunction()
+
+add_subdirectory(api)
+add_subdirectory(timerwheel)
+add_subdirectory(format)
+add_subdirectory(engine)
+if(DORMOUSE_TOOLS OR DORMOUSE_TESTS OR DORMOUSE_BENCHMARKS)
+  add_subdirectory(tools)
+endif()
+if(DORMOUSE_BENCHMARKS)
+  add_subdirectory(bench)
+endif()
+if(DORMOUSE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,118 @@
+// The one way into a store. Hosts use dormouse/store.h, which wraps this; only a new back end, or
+// a test that must hold stale locks, needs it.
+
+#ifndef DORMOUSE_BACKEND_H_
+#define DORMOUSE_BACKEND_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "dormouse/id.h"
+#include "dormouse/instance.h"
+#include "dormouse/options.h"
+
+namespace dormouse {
+
+struct LockToken {
+  OwnerId owner{};
+  InstanceId id{};
+  Fence fence{};
+};
+
+// The call of the same name in dormouse/store.h says what each does. Its reply is noted here.
+namespace command {
+
+struct Register {  // OwnerId
+  OwnerOptions options{};
+};
+struct Renew {
+  OwnerId owner{};
+};
+struct Unregister {
+  OwnerId owner{};
+};
+struct Create {  // Grant
+  OwnerId owner{};
+  NewInstance instance{};
+  LoadOptions options{};
+};
+struct Load {  // Grant
+  OwnerId owner{};
+  InstanceId id{};
+  LoadOptions options{};
+};
+struct LoadByKey {  // Grant
+  OwnerId owner{};
+  std::string key{};
+  std::optional<NewInstance> or_create{};
+  LoadOptions options{};
+};
+struct Claim {  // std::vector<Grant>
+  OwnerId owner{};
+  ClaimOptions options{};
+};
+struct WaitRunnable {  // bool
+  OwnerId owner{};
+  absl::Duration wait{};
+};
+struct Save {
+  LockToken lock{};
+  Changes changes{};
+  uint32_t request = 0;  // Counts the saves under this lock. It is stored with the save.
+};
+struct Release {
+  LockToken lock{};
+  std::optional<std::string> error{};
+};
+struct Get {  // Instance
+  InstanceId id{};
+};
+struct Unlock {
+  InstanceId id{};
+};
+
+}  // namespace command
+
+using Command =
+    std::variant<command::Register, command::Renew, command::Unregister, command::Create,
+                 command::Load, command::LoadByKey, command::Claim, command::WaitRunnable,
+                 command::Save, command::Release, command::Get, command::Unlock>;
+
+using Reply = std::variant<std::monostate, bool, OwnerId, Instance, Grant, std::vector<Grant>>;
+
+class Completion {
+ public:
+  // Called exactly once, inside Submit or later on a thread of the back end, with no mutex held.
+  // It may submit with Caller::kAsync, and must not block. `reply` is empty unless `status` is OK.
+  virtual void Complete(absl::Status status, Reply&& reply) = 0;
+
+ protected:
+  ~Completion() = default;
+};
+
+enum class Caller : uint8_t {
+  kAsync,     // Submit neither sleeps nor waits for the disk.
+  kBlocking,  // The caller is about to wait anyway, so Submit may read and sync on its thread.
+};
+
+// Thread-safe. Commands that name the same instance by id take effect in the order submitted.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  // `completion` must outlive its Complete. Returns true if the command has been accepted already,
+  // though it may not be durable yet; false if it has been refused or is still to be decided.
+  virtual bool Submit(Command&& command, Completion& completion, Caller caller) = 0;
+
+  // Completes every command. Later ones give `closed`.
+  virtual absl::Status Close() = 0;
+};
+
+}  // namespace dormouse
+
+#endif  // DORMOUSE_BACKEND_H_

@@ -1,0 +1,195 @@
+// Settings of a store, of one opening, of an owner and of a call.
+
+#ifndef DORMOUSE_OPTIONS_H_
+#define DORMOUSE_OPTIONS_H_
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "dormouse/clock.h"
+#include "dormouse/id.h"
+#include "dormouse/instance.h"
+
+namespace dormouse {
+
+// What happens to the record of an instance that completes.
+enum class CompletionAction : uint8_t { kDelete, kKeep };
+constexpr auto Names(CompletionAction /*tag*/) { return std::array{"delete", "keep"}; }
+
+// How states are stored. Compression runs in the background, and a store may hold both kinds.
+enum class Encoding : uint8_t { kNone, kGzip };
+constexpr auto Names(Encoding /*tag*/) { return std::array{"none", "gzip"}; }
+
+// What an acknowledged change survives.
+enum class Durability : uint8_t {
+  kPower,    // A power cut.
+  kProcess,  // The death of the process. It is synced in the background within 100 ms.
+};
+constexpr auto Names(Durability /*tag*/) { return std::array{"power", "process"}; }
+
+// What a load or a create does on finding the instance locked. All but the first give `locked`
+// when the call's timeout passes.
+enum class LockedAction : uint8_t {
+  kNone,        // Fails at once.
+  kBasic,       // Retries after delays that grow exponentially, with jitter.
+  kAggressive,  // Retries at a short, fixed interval.
+  kWait,        // Queues, first come first served, and is woken by the release.
+};
+constexpr auto Names(LockedAction /*tag*/) {
+  return std::array{"none", "basic", "aggressive", "wait"};
+}
+
+// Kept in the store, so that every tool obeys them. One that is given at open replaces the kept
+// one. Past a limit the answer is `too_large`; lowering a limit never stops a load.
+struct StoreSettings {
+  std::optional<CompletionAction> completion{};
+  std::optional<Encoding> encoding{};
+  std::optional<uint64_t> max_state_bytes{};
+  std::optional<uint64_t> max_value_bytes{};  // A metadata, key or property value.
+  std::optional<uint64_t> max_name_bytes{};   // A key, a type, a version or any name.
+  std::optional<uint64_t> max_timers{};       // This and the rest count in one instance.
+  std::optional<uint64_t> max_keys{};
+  std::optional<uint64_t> max_bookmarks{};
+  std::optional<uint64_t> max_properties{};
+
+  // What a new store starts with.
+  static StoreSettings Defaults() {
+    return {.completion = CompletionAction::kDelete,
+            .encoding = Encoding::kNone,
+            .max_state_bytes = 64 << 20,
+            .max_value_bytes = 4 << 20,
+            .max_name_bytes = 1 << 10,
+            .max_timers = 10'000,
+            .max_keys = 10'000,
+            .max_bookmarks = 10'000,
+            .max_properties = 10'000};
+  }
+
+  static void Fields(auto& self, auto&& visit) {
+    visit("completion", self.completion);
+    visit("encoding", self.encoding);
+    visit("max_state_bytes", self.max_state_bytes);
+    visit("max_value_bytes", self.max_value_bytes);
+    visit("max_name_bytes", self.max_name_bytes);
+    visit("max_timers", self.max_timers);
+    visit("max_keys", self.max_keys);
+    visit("max_bookmarks", self.max_bookmarks);
+    visit("max_properties", self.max_properties);
+  }
+};
+
+// One opening of a store.
+struct Options {
+  StoreSettings settings{};
+  Durability durability = Durability::kPower;
+  // For everything that the store holds in memory. At least 64 KiB.
+  uint64_t memory_budget = 512 << 20;
+  // How long a blocking call waits for an overloaded store before it too answers `busy`.
+  absl::Duration busy_timeout = absl::Seconds(30);
+  // When false, opening a path that holds no store is `not_found`.
+  bool create_if_missing = true;
+  // When true, callbacks run only inside Store::Poll. Otherwise a thread of the store runs them.
+  bool polled = false;
+  std::shared_ptr<Clock> clock = Clock::System();
+
+  // Those that can be given as text.
+  static void Fields(auto& self, auto&& visit) {
+    StoreSettings::Fields(self.settings, visit);
+    visit("durability", self.durability);
+    visit("memory_budget", self.memory_budget);
+    visit("busy_timeout", self.busy_timeout);
+  }
+};
+
+// How an owner holds and waits for locks.
+struct LockSettings {
+  // The lease lapses `lock_renewal_period` + `lock_grace` after its last renewal.
+  absl::Duration lock_renewal_period = absl::Seconds(30);
+  absl::Duration lock_grace = absl::Seconds(30);
+  LockedAction locked_action = LockedAction::kNone;
+
+  static void Fields(auto& self, auto&& visit) {
+    visit("lock_renewal_period", self.lock_renewal_period);
+    visit("lock_grace", self.lock_grace);
+    visit("locked_action", self.locked_action);
+  }
+};
+
+// One running host.
+struct OwnerOptions {
+  std::string machine{};  // Not empty.
+  std::string address{};  // Optional. `locked` quotes it.
+  // It claims instances of these types. It can load any.
+  std::vector<std::string> types{};
+  // Unless empty, it claims only these versions: each exact, or with one `*` for any text.
+  std::vector<std::string> versions{};
+  LockSettings locks{};
+  // When true, the lease lasts as long as the Owner. When false, call Owner::Renew.
+  bool auto_renew = true;
+
+  static void Fields(auto& self, auto&& visit) {
+    visit("machine", self.machine);
+    visit("address", self.address);
+    visit("types", self.types);
+    visit("versions", self.versions);
+    LockSettings::Fields(self.locks, visit);
+    visit("auto_renew", self.auto_renew);
+  }
+};
+
+struct NewInstance {
+  InstanceId id{};
+  std::string type{};
+
+  static void Fields(auto& self, auto&& visit) {
+    visit("id", self.id);
+    visit("type", self.type);
+  }
+};
+
+struct LoadOptions {
+  // Loads an instance that has no state yet, which is otherwise `not_ready`.
+  bool accept_uninitialized = false;
+  // Replaces the owner's for this call.
+  std::optional<LockedAction> locked_action{};
+  // How long the locked action may go on.
+  absl::Duration timeout = absl::Seconds(30);
+
+  static void Fields(auto& self, auto&& visit) {
+    visit("accept_uninitialized", self.accept_uninitialized);
+    visit("locked_action", self.locked_action);
+    visit("timeout", self.timeout);
+  }
+};
+
+struct ClaimOptions {
+  // At least 1. A claim may return fewer than are runnable: at most 1,024, and fewer still when
+  // their states would fill a good part of the memory budget.
+  uint64_t max = 1;
+  // How long to wait when none is runnable. May be absl::InfiniteDuration().
+  absl::Duration wait = absl::ZeroDuration();
+
+  static void Fields(auto& self, auto&& visit) {
+    visit("max", self.max);
+    visit("wait", self.wait);
+  }
+};
+
+// Sets the field called `name` from text: `keep`, `10s`, `1h30m`, `4096`, `64MiB`. An unknown name
+// or a bad value is `invalid`, and the message names it.
+absl::Status SetByName(Options& options, std::string_view name, std::string_view text);
+absl::Status SetByName(LockSettings& settings, std::string_view name, std::string_view text);
+
+// The settings that have a value, as text that SetByName reads.
+Named<std::string> ToText(const StoreSettings& settings);
+
+}  // namespace dormouse
+
+#endif  // DORMOUSE_OPTIONS_H_

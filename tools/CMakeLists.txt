@@ -1,0 +1,2 @@
+add_subdirectory(workload)
+add_subdirectory(cli)
