@@ -1,0 +1,62 @@
+#ifndef DORMOUSE_TOOLS_WORKLOAD_HISTOGRAM_H_
+#define DORMOUSE_TOOLS_WORKLOAD_HISTOGRAM_H_
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace dormouse::workload {
+
+using Stopwatch = std::chrono::steady_clock;
+
+// Percentiles, in microseconds.
+struct Latency {
+  double p50 = 0;
+  double p99 = 0;
+  double p999 = 0;
+
+  static void Fields(auto& self, auto&& visit) {
+    visit("p50", self.p50);
+    visit("p99", self.p99);
+    visit("p999", self.p999);
+  }
+};
+
+// Counts durations to within 1%, in constant memory. It holds no pointer, so it may live in memory
+// that processes share. Use it from one thread at a time.
+class Histogram {
+ public:
+  // A negative duration counts as zero.
+  void Add(std::chrono::nanoseconds duration) {
+    const auto value = static_cast<uint64_t>(std::max<int64_t>(duration.count(), 0));
+    const int shift = std::max(0, 64 - std::countl_zero(value) - (kPrecisionBits + 1));
+    ++buckets_[(static_cast<size_t>(shift) << kPrecisionBits) + (value >> shift)];
+  }
+  void Merge(const Histogram& other);
+
+  uint64_t Count() const;
+  // The least duration, in microseconds, that `fraction` of the samples do not exceed. 0 if empty.
+  double Quantile(double fraction) const;
+  Latency Summary() const { return {Quantile(0.5), Quantile(0.99), Quantile(0.999)}; }
+
+ private:
+  // Each power of two is cut into 64 equal buckets.
+  static constexpr int kPrecisionBits = 6;
+  std::array<uint64_t, (64 - kPrecisionBits) << kPrecisionBits> buckets_{};
+};
+
+// Three digits and a unit: "0.84 us", "212 us", "1.35 ms".
+std::string FormatMicroseconds(double microseconds);
+
+// The lines of a table of latencies.
+std::string LatencyHeading();
+std::string LatencyRow(std::string_view name, const Latency& latency);
+
+}  // namespace dormouse::workload
+
+#endif  // DORMOUSE_TOOLS_WORKLOAD_HISTOGRAM_H_
