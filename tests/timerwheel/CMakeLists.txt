@@ -1,0 +1,1 @@
+dormouse_test(wheel_test SOURCES wheel_test.cc PRIVATE dormouse::timerwheel)
