@@ -78,21 +78,13 @@ Handle Wheel::Arm(int64_t due_us, uint64_t payload) {
 
 void Wheel::Move(Handle handle, int64_t due_us) {
   const auto id = static_cast<uint32_t>(handle);
-  const uint32_t place = places_[id];
-  Chunk& chunk = *chunks_[place / kChunkSize];
-  assert(chunk.handles[place % kChunkSize] == id);
-  const uint64_t payload = chunk.timers[place % kChunkSize].payload;
-  Erase(chunk, place % kChunkSize);
-  Insert(*top_, {due_us, payload}, id, now_us_);
+  Insert(*top_, {due_us, Take(id)}, id, now_us_);
   next_due_us_ = std::min(next_due_us_, due_us);
 }
 
 void Wheel::Cancel(Handle handle) {
   const auto id = static_cast<uint32_t>(handle);
-  const uint32_t place = places_[id];
-  Chunk& chunk = *chunks_[place / kChunkSize];
-  assert(chunk.handles[place % kChunkSize] == id);
-  Erase(chunk, place % kChunkSize);
+  Take(id);
   places_.Remove(id);
   --size_;
 }
@@ -139,13 +131,13 @@ bool Wheel::Fire(const Level& level, Slot& slot, std::span<uint64_t> fired, size
     Chunk& chunk = *slot.head;
     uint32_t first = slot.last_index();
     int64_t first_us = chunk.timers[first].due_us;
-    for (uint32_t i = all_equal ? 0 : first; i-- > 0;) {
-      if (chunk.timers[i].due_us < first_us) first = i;
+    for (uint32_t i = 0; i < first && !all_equal; ++i) {
       first_us = std::min(first_us, chunk.timers[i].due_us);
     }
     slot.bound_us = first_us;
     if (first_us > now_us_) break;
     if (count == fired.size()) return false;
+    while (chunk.timers[first].due_us != first_us) --first;
     fired[count++] = chunk.timers[first].payload;
     places_.Remove(chunk.handles[first]);
     Erase(chunk, first);
@@ -159,6 +151,8 @@ void Wheel::Cascade(Level& level, Slot& slot) {
   if (slot.finer == nullptr) Divide(level, slot);
   const Chunk& chunk = *slot.head;
   const uint32_t count = slot.last_index() + 1;
+  // Lets the cache misses on the handles overlap.
+  for (uint32_t i = 0; i < count; ++i) __builtin_prefetch(&places_[chunk.handles[i]], 1);
   for (uint32_t i = 0; i < count; ++i) {
     Insert(*slot.finer, chunk.timers[i], chunk.handles[i], slot.bound_us);
   }
@@ -208,6 +202,17 @@ void Wheel::Store(Chunk& chunk, uint32_t index, Timer timer, uint32_t handle) {
   chunk.timers[index] = timer;
   chunk.handles[index] = handle;
   places_[handle] = chunk.id * kChunkSize + index;
+}
+
+// Erases a timer, but not its handle, and returns its payload.
+uint64_t Wheel::Take(uint32_t handle) {
+  const uint32_t place = places_[handle];
+  Chunk& chunk = *chunks_[place / kChunkSize];
+  const uint32_t index = place % kChunkSize;
+  assert(chunk.handles[index] == handle);
+  const uint64_t payload = chunk.timers[index].payload;
+  Erase(chunk, index);
+  return payload;
 }
 
 // The slot's last timer fills the hole, which keeps its chunks full.

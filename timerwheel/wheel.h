@@ -12,7 +12,7 @@
 // present. But no timer's place depends on the present, so nothing wraps or overflows, and a step
 // back or a timer in the past is no special case: it starts a second chain.
 //
-// A timer takes about 25 bytes. Of those, 21 are freed as slots empty, and the 4 of its handle are
+// A timer takes about 26 bytes. Of those, 22 are freed as slots empty, and the 4 of its handle are
 // kept for reuse.
 
 #ifndef DORMOUSE_TIMERWHEEL_WHEEL_H_
@@ -88,6 +88,7 @@ class Wheel {
   void Divide(Level& level, Slot& slot);
   void Append(Level& level, Slot& slot, Timer timer, uint32_t handle);
   void Store(Chunk& chunk, uint32_t index, Timer timer, uint32_t handle);
+  uint64_t Take(uint32_t handle);
   void Erase(Chunk& chunk, uint32_t index);
   void DropChunk(Slot& slot);
   void Prune(Level* level, Slot* slot);
