@@ -1,4 +1,4 @@
 dormouse_library(io
-  SOURCES file_system.cc posix_file_system.cc
+  SOURCES errno_status.cc file_system.cc posix_file_system.cc
   PUBLIC dormouse::api
   PRIVATE absl::str_format)

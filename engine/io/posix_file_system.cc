@@ -11,22 +11,14 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
-#include "dormouse/errors.h"
 #include "dormouse/status_macros.h"
+#include "engine/io/errno_status.h"
 #include "engine/io/file_system.h"
 
 namespace dormouse::io {
 namespace {
 
 static_assert(sizeof(off_t) == sizeof(uint64_t), "build with -D_FILE_OFFSET_BITS=64");
-
-absl::Status Failure(std::string_view action, std::string_view path, int number = errno) {
-  Error error = Error::kIoError;
-  if (number == ENOENT || number == ENOTDIR) error = Error::kNotFound;
-  if (number == ENOSPC || number == EDQUOT) error = Error::kNoSpace;
-  return MakeError(error, absl::StrFormat("cannot %s %s: %s", action, path,
-                                          std::generic_category().message(number)));
-}
 
 // Repeats a system call for as long as signals interrupt it.
 template <class Call>
@@ -40,14 +32,14 @@ auto Retry(Call call) {
 // Makes a system call that only succeeds or fails.
 template <class Call>
 absl::Status Run(std::string_view action, std::string_view path, Call call) {
-  return Retry(call) < 0 ? Failure(action, path) : absl::OkStatus();
+  return Retry(call) < 0 ? ErrnoStatus(action, path, errno) : absl::OkStatus();
 }
 
 class PosixFile final : public File {
  public:
   static absl::StatusOr<std::unique_ptr<PosixFile>> Open(const std::string& path, int flags) {
     const int fd = Retry([&] { return ::open(path.c_str(), flags | O_CLOEXEC, 0600); });
-    if (fd < 0) return Failure("open", path);
+    if (fd < 0) return ErrnoStatus("open", path, errno);
     return std::make_unique<PosixFile>(fd, path);
   }
 
@@ -64,7 +56,7 @@ class PosixFile final : public File {
       const ssize_t count = Retry([&] {
         return ::pread(fd_, &buffer[done], buffer.size() - done, static_cast<off_t>(offset + done));
       });
-      if (count < 0) return Failure("read", path_);
+      if (count < 0) return ErrnoStatus("read", path_, errno);
       if (count == 0) break;
       done += count;
     }
@@ -75,7 +67,7 @@ class PosixFile final : public File {
     while (!bytes.empty()) {
       const ssize_t count = Retry(
           [&] { return ::pwrite(fd_, bytes.data(), bytes.size(), static_cast<off_t>(offset)); });
-      if (count < 0) return Failure("write", path_);
+      if (count < 0) return ErrnoStatus("write", path_, errno);
       bytes.remove_prefix(count);
       offset += count;
     }
@@ -101,7 +93,7 @@ class PosixFile final : public File {
     // This is fallocate where the file system has it. It returns its error and leaves errno alone.
     int number = EINTR;
     while (number == EINTR) number = ::posix_fallocate(fd_, 0, static_cast<off_t>(size));
-    return number == 0 ? absl::OkStatus() : Failure("allocate", path_, number);
+    return number == 0 ? absl::OkStatus() : ErrnoStatus("allocate", path_, number);
   }
 
  private:
@@ -143,7 +135,7 @@ class Posix final : public FileSystem {
          entry.increment(error)) {
       names.push_back(entry->path().filename());
     }
-    if (error) return Failure("list", directory, error.value());
+    if (error) return ErrnoStatus("list", directory, error.value());
     return names;
   }
 
@@ -173,8 +165,7 @@ class Posix final : public FileSystem {
     if (Retry([&] { return ::flock(file->fd(), LOCK_EX | LOCK_NB); }) == 0) {
       return std::make_unique<PosixLock>(std::move(file));
     }
-    if (errno != EWOULDBLOCK) return Failure("lock", path);
-    return MakeError(Error::kInUse, absl::StrFormat("%s is in use", path));
+    return errno == EWOULDBLOCK ? InUse(path) : ErrnoStatus("lock", path, errno);
   }
 
   absl::StatusOr<uint64_t> FreeBytes(const std::string& path) override {

@@ -1,0 +1,3 @@
+dormouse_library(test_faults
+  SOURCES simulated_disk.cc simulated_file.cc simulated_tree.cc
+  PUBLIC dormouse::io)
