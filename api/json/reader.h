@@ -80,7 +80,7 @@ class ObjectReader {
   // Each field of `out`, as Optional.
   template <HasFields T>
   void Members(T& out) {
-    T::Fields(out, [this](std::string_view name, auto& field) { Optional(name, field); });
+    T::Fields(out, [&](std::string_view name, auto& field) { Optional(name, field); });
   }
   // Insists on members that another call reads.
   void Require(std::initializer_list<std::string_view> names);
@@ -102,9 +102,8 @@ class ObjectReader {
 
 // Whether all of `digits` is a number that fits in `out`.
 bool ParseNumber(std::string_view digits, auto& out) {
-  const char* end = digits.data() + digits.size();
-  const auto [stop, error] = std::from_chars(digits.data(), end, out);
-  return error == std::errc() && stop == end;
+  const auto [stop, error] = std::from_chars(digits.data(), digits.data() + digits.size(), out);
+  return error == std::errc() && stop == digits.data() + digits.size();
 }
 
 template <Integer T>

@@ -40,7 +40,7 @@ class Writer {
   }
   template <HasFields T>
   void Members(const T& value) {
-    T::Fields(value, [this](std::string_view name, const auto& field) { Member(name, field); });
+    T::Fields(value, [&](std::string_view name, const auto& field) { Member(name, field); });
   }
 
   void Write(std::nullopt_t /*none*/) { out_ += "null"; }
