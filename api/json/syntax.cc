@@ -1,6 +1,7 @@
 #include "api/json/syntax.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "absl/strings/str_format.h"
@@ -25,11 +26,42 @@ std::string CauseOf(const Json::exception& error) {
   return std::string(cause.substr(0, cause.find("; last read")));
 }
 
+constexpr auto kNeedsNoEscape = [](char c) {
+  return c >= ' ' && c <= '~' && c != '"' && c != '\\';
+};
+
+// The library reads about 100 MB a second, and a state in base64 is most of a large document. So
+// long strings that need no decoding go round it: it sees them empty.
+struct Bypass {
+  std::string rest;
+  std::map<size_t, std::string_view> strings;  // By their place among all strings and names.
+};
+
+Bypass TakeOutLongStrings(std::string_view text) {
+  constexpr size_t kLong = 256;
+  Bypass bypass;
+  size_t copied = 0;
+  for (size_t place = 0, quote = text.find('"'); quote != std::string_view::npos; ++place) {
+    const size_t start = quote + 1;
+    size_t end = std::find_if_not(text.begin() + start, text.end(), kNeedsNoEscape) - text.begin();
+    if (end - start >= kLong && text.substr(end).starts_with('"')) {
+      bypass.strings.emplace(place, text.substr(start, end - start));
+      bypass.rest += text.substr(copied, start - copied);
+      copied = end;
+    }
+    while (end < text.size() && text[end] != '"') end += text[end] == '\\' ? 2 : 1;
+    quote = text.find('"', end + 1);
+  }
+  if (copied != 0) bypass.rest += text.substr(copied);
+  return bypass;
+}
+
 class TreeBuilder final : public Json::json_sax_t {
  public:
-  absl::StatusOr<Value> Take() && {
-    if (!status_.ok()) return status_;
-    return std::move(root_);
+  static absl::StatusOr<Value> Build(std::string_view text, const Bypass& bypass) {
+    TreeBuilder builder(bypass);
+    if (!Json::sax_parse(text.begin(), text.end(), &builder)) return builder.status_;
+    return std::move(builder.root_);
   }
 
   bool null() override { return Add(Kind::kNull); }
@@ -46,11 +78,11 @@ class TreeBuilder final : public Json::json_sax_t {
     // Not the literal: the library has given that the decimal point of the process's locale.
     return Add(Kind::kReal, Json(value).dump());
   }
-  bool string(std::string& text) override { return Add(Kind::kString, std::move(text)); }
-  bool binary(Json::binary_t& /*bytes*/) override { return false; }  // Text has none.
+  bool string(std::string& text) override { return Add(Kind::kString, Restore(text)); }
+  bool binary(Json::binary_t& /*bytes*/) override { return Fail(Error::kInvalid, "not JSON text"); }
 
   bool key(std::string& name) override {
-    name_ = std::move(name);
+    name_ = Restore(name);
     return true;
   }
   bool start_object(size_t /*size*/) override { return Open(Kind::kObject); }
@@ -65,6 +97,13 @@ class TreeBuilder final : public Json::json_sax_t {
   }
 
  private:
+  explicit TreeBuilder(const Bypass& bypass) : bypass_(bypass) {}
+
+  std::string Restore(std::string& text) {
+    const auto taken = bypass_.strings.find(strings_++);
+    return taken == bypass_.strings.end() ? std::move(text) : std::string(taken->second);
+  }
+
   bool Add(Kind kind, std::string text = {}) {
     if (++values_ > kMaxValues) {
       return Fail(Error::kTooLarge,
@@ -95,15 +134,15 @@ class TreeBuilder final : public Json::json_sax_t {
     return false;
   }
 
+  const Bypass& bypass_;
   Value root_;
   std::vector<Value*> open_;  // Only the innermost grows, so none of them moves.
   Value* last_ = nullptr;
   std::string name_;
   size_t values_ = 0;
+  size_t strings_ = 0;
   absl::Status status_;
 };
-
-bool NeedsNoEscape(char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; }
 
 // The library escapes C0. Terminals also act on DEL and on C1, which is C2 80 to C2 9F in UTF-8.
 void AppendEscapingHighControls(std::string_view utf8, std::string& out) {
@@ -128,13 +167,15 @@ absl::StatusOr<Value> Parse(std::string_view text) {
         Error::kInvalid,
         absl::StrFormat("bad JSON at byte %d: a NUL; the text must be UTF-8, not UTF-16", at + 1));
   }
-  TreeBuilder builder;
-  Json::sax_parse(text.begin(), text.end(), &builder);
-  return std::move(builder).Take();
+  if (const Bypass bypass = TakeOutLongStrings(text); !bypass.strings.empty()) {
+    // A failure is found again below, where its position is the true one.
+    if (auto root = TreeBuilder::Build(bypass.rest, bypass); root.ok()) return root;
+  }
+  return TreeBuilder::Build(text, {});
 }
 
 bool AppendString(std::string_view text, std::string& out) {
-  if (std::ranges::all_of(text, NeedsNoEscape)) {
+  if (std::ranges::all_of(text, kNeedsNoEscape)) {
     out.append(1, '"').append(text).append(1, '"');
     return true;
   }

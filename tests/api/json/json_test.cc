@@ -170,7 +170,9 @@ TEST(Json, RandomValuesReadBack) {
     std::mt19937_64 random(seed);
     const auto text = [&] {
       std::string made;
-      for (auto n = random() % 5; n > 0; --n) made += kPieces[random() % kPieces.size()];
+      for (auto n = random() % 5; n > 0; --n) {
+        made += random() % 4 == 0 ? std::string(300, 'x') : kPieces[random() % kPieces.size()];
+      }
       return made;
     };
     std::string bytes(random() % (seed % 50 == 0 ? 40'000 : 8), '\0');
@@ -235,6 +237,8 @@ TEST(Json, BadSyntaxGivesItsPlaceAndAShortMessage) {
   }
   EXPECT_ERROR(Parse(std::string("{}\0{}", 5)), Error::kInvalid, "byte 3: a NUL");
   const std::string long_text = '"' + std::string(100'000, '?');
+  EXPECT_ERROR(Parse(long_text + "\"?"), Error::kInvalid, "byte 100003");
+  EXPECT_ERROR(Parse(long_text + '\\'), Error::kInvalid, "bad JSON");
   EXPECT_LT(Parse(long_text).status().message().size(), 300);
   EXPECT_LT(FromJson<Bytes>(long_text + '"').status().message().size(), 300);
 }
