@@ -65,7 +65,8 @@ struct CycleResult {
 absl::StatusOr<CycleResult> RunCycles(const CycleOptions& options);
 absl::StatusOr<CycleResult> RunCycles(const CycleOptions& options, Driver& driver);
 
-// For people.
+// For people. Describe gives the load in one line.
+std::string Describe(const CycleOptions& options);
 void Print(const CycleOptions& options, const CycleResult& result, std::ostream& out);
 
 }  // namespace dormouse::workload

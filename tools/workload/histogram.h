@@ -7,8 +7,6 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
-#include <string>
-#include <string_view>
 
 namespace dormouse::workload {
 
@@ -49,13 +47,6 @@ class Histogram {
   static constexpr int kPrecisionBits = 6;
   std::array<uint64_t, (64 - kPrecisionBits) << kPrecisionBits> buckets_{};
 };
-
-// Three digits and a unit: "0.84 us", "212 us", "1.35 ms".
-std::string FormatMicroseconds(double microseconds);
-
-// The lines of a table of latencies.
-std::string LatencyHeading();
-std::string LatencyRow(std::string_view name, const Latency& latency);
 
 }  // namespace dormouse::workload
 

@@ -1,0 +1,26 @@
+// Figures, for people.
+
+#ifndef DORMOUSE_TOOLS_WORKLOAD_TEXT_H_
+#define DORMOUSE_TOOLS_WORKLOAD_TEXT_H_
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "tools/workload/histogram.h"
+
+namespace dormouse::workload {
+
+// "100,000".
+std::string FormatCount(uint64_t count);
+
+// Three digits and a unit: "0.84 us", "212 us", "1.35 ms".
+std::string FormatMicroseconds(double microseconds);
+
+// The lines of a table of latencies.
+std::string LatencyHeading();
+std::string LatencyRow(std::string_view name, const Latency& latency);
+
+}  // namespace dormouse::workload
+
+#endif  // DORMOUSE_TOOLS_WORKLOAD_TEXT_H_
