@@ -1,1 +1,10 @@
 add_subdirectory(io)
+add_subdirectory(journal)
+add_subdirectory(storage)
+add_subdirectory(rules)
+add_subdirectory(schedule)
+add_subdirectory(cache)
+add_subdirectory(store)
+
+# What a host links.
+dormouse_library(store SOURCES open.cc PUBLIC dormouse::api PRIVATE dormouse::core)

@@ -17,7 +17,7 @@ constexpr std::array kCodes{DORMOUSE_ERRORS(DORMOUSE_CODE)};
 
 absl::Status MakeError(Error error, std::string_view message) {
   absl::Status status(kCodes[static_cast<size_t>(error)], {message.data(), message.size()});
-  status.SetPayload(kPayloadType, absl::Cord(std::string(NameOf(error))));
+  status.SetPayload(kPayloadType, absl::Cord(absl::string_view(NameOf(error).data())));
   return status;
 }
 

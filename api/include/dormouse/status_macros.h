@@ -7,16 +7,19 @@
 
 #include "absl/status/status.h"
 
-#define DM_RETURN_IF_ERROR(expression)                                            \
-  do {                                                                            \
-    if (absl::Status dm_status = (expression); !dm_status.ok()) return dm_status; \
-  } while (false)
+#define DM_RETURN_IF_ERROR(expression) \
+  DM_RETURN_IF_ERROR_IMPL(DM_CONCATENATE(dm_status_, __COUNTER__), expression)
 
 // DM_ASSIGN_OR_RETURN(auto file, files.Open(path, mode));
 #define DM_ASSIGN_OR_RETURN(target, expression) \
-  DM_ASSIGN_OR_RETURN_IMPL(DM_CONCATENATE(dm_result_, __LINE__), target, expression)
+  DM_ASSIGN_OR_RETURN_IMPL(DM_CONCATENATE(dm_result_, __COUNTER__), target, expression)
 
-// NOLINTBEGIN(bugprone-macro-parentheses): `target` may be a declaration.
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are declared.
+#define DM_RETURN_IF_ERROR_IMPL(status, expression)                      \
+  do {                                                                   \
+    if (absl::Status status = (expression); !status.ok()) return status; \
+  } while (false)
+
 #define DM_ASSIGN_OR_RETURN_IMPL(result, target, expression) \
   auto result = (expression);                                \
   if (!result.ok()) return std::move(result).status();       \

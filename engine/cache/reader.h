@@ -1,0 +1,79 @@
+// One call's window on the image: it notes what the call missed, and then fetches it.
+
+#ifndef DORMOUSE_ENGINE_CACHE_READER_H_
+#define DORMOUSE_ENGINE_CACHE_READER_H_
+
+#include <cstddef>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "engine/cache/image.h"
+#include "engine/rules/decision.h"
+#include "engine/storage/database.h"
+
+namespace dormouse::cache {
+
+// Every call, the destructor included, REQUIRES the mutex that guards the image.
+//
+// A miss leaves a pinned, empty entry in the image. Any change to that key then goes through the
+// entry, so if it is still empty once the database has answered, the answer is current. What has
+// been fetched stays pinned, so a call makes progress however small the budget.
+class Reader final : public rules::View {
+ public:
+  explicit Reader(Image& image) : image_(image) {}
+  Reader(const Reader&) = delete;
+  Reader& operator=(const Reader&) = delete;
+  ~Reader() { Unpin(); }
+
+  const format::Record* FindRecord(InstanceId id) override;
+  const Bytes* FindState(InstanceId id) override;
+  const Bytes* FindRow(const format::RowKey& row) override;
+
+  // The first `max` instances that are due in `queues`, their records in memory, unless missed().
+  std::vector<InstanceId> Front(std::span<const format::QueueId> queues, size_t max);
+
+  bool missed() const { return missed_; }
+  // The latest changes that the Finds have shown.
+  Stamp seen() const { return seen_; }
+
+  // Reads what was missed, with `lock` released. Returns false if some of it is beyond `reach`.
+  absl::StatusOr<bool> Fetch(std::unique_lock<std::mutex>& lock, const storage::Database& database,
+                             storage::Reach reach);
+
+  // Lets go of what was fetched or missed.
+  void Unpin();
+
+ private:
+  template <class Table>
+  struct Wanted {
+    typename Table::Entry* entry;
+    std::optional<typename Table::Value> value{};
+  };
+  template <class Table>
+  struct Pins {
+    std::vector<Wanted<Table>> entries;
+    size_t fetched = 0;  // Those before this index are done with.
+    std::span<Wanted<Table>> wanted() { return std::span(entries).subspan(fetched); }
+  };
+
+  template <class Table>
+  const typename Table::Value* Find(Table& table, const typename Table::Key& key,
+                                    Pins<Table>& pins);
+  absl::StatusOr<bool> Read(const storage::Database& database, storage::Reach reach);
+  absl::Status Fill(const storage::Database& database);
+
+  Image& image_;
+  Pins<RecordTable> records_;
+  Pins<StateTable> states_;
+  Pins<RowTable> rows_;
+  std::optional<schedule::Page> page_;
+  Stamp seen_;
+  bool missed_ = false;
+};
+
+}  // namespace dormouse::cache
+
+#endif  // DORMOUSE_ENGINE_CACHE_READER_H_

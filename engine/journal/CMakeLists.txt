@@ -1,0 +1,4 @@
+dormouse_library(journal
+  SOURCES journal.cc replay.cc segments.cc
+  PUBLIC dormouse::format dormouse::io absl::function_ref
+  PRIVATE absl::str_format)

@@ -1,0 +1,203 @@
+#include "engine/rules/validate.h"
+
+#include <algorithm>
+#include <cmath>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_format.h"
+#include "dormouse/errors.h"
+#include "engine/rules/records.h"
+#include "format/payload.h"
+#include "format/record.h"
+
+namespace dormouse::rules {
+namespace {
+
+// Keeps the first fault of each of the two sorts.
+class Checker {
+ public:
+  explicit Checker(const StoreSettings& settings) : settings_(settings) {}
+
+  absl::Status result() const { return invalid_.ok() ? too_large_ : invalid_; }
+
+  void operator()(const command::Register& command) {
+    const OwnerOptions& owner = command.options;
+    NewName("the machine name", owner.machine);
+    Text("the address", owner.address);
+    for (const std::string& type : owner.types) NewName("a type", type);
+    for (const std::string& version : owner.versions) {
+      Text("a version", version);
+      if (std::ranges::count(version, '*') > 1) {
+        Invalid("version " + Quoted(version) + " has more than one *");
+      }
+    }
+    Require(owner.locks.lock_renewal_period > absl::ZeroDuration(),
+            "lock_renewal_period must be more than zero");
+    Require(owner.locks.lock_grace >= absl::ZeroDuration(), "lock_grace must not be negative");
+    Known("locked_action", owner.locks.locked_action);
+  }
+  void operator()(const command::Create& command) {
+    Id(command.instance.id);
+    NewName("the type", command.instance.type);
+    Known("locked_action", command.options.locked_action);
+  }
+  void operator()(const command::Load& command) {
+    Id(command.id);
+    Known("locked_action", command.options.locked_action);
+  }
+  void operator()(const command::LoadByKey& command) {
+    Name("the key", command.key);
+    Known("locked_action", command.options.locked_action);
+    if (!command.or_create) return;
+    // Their lengths matter only if it comes to creating, since no limit may stop a load.
+    Id(command.or_create->id);
+    Name("the type", command.or_create->type);
+  }
+  void operator()(const command::Claim& command) {
+    Require(command.options.max > 0, "a claim's max must be at least 1");
+  }
+  void operator()(const command::Save& command) {
+    const Changes& changes = command.changes;
+    if (changes.state) {
+      Limit("the state has", changes.state->size(), "max_state_bytes", *settings_.max_state_bytes);
+    }
+    Known("status", changes.status);
+    if (changes.type) NewName("the type", *changes.type);
+    if (changes.version) Text("the version", *changes.version);
+    for (const auto& [name, due] : changes.set_timers) {
+      NewName("a timer's name", name);
+      Time("timer", name, due);
+    }
+    for (const std::string& name : changes.clear_timers) Name("a timer's name", name);
+    Keys(changes);
+    if (changes.bookmarks) {
+      Limit("the bookmarks number", changes.bookmarks->size(), "max_bookmarks",
+            *settings_.max_bookmarks);
+      for (const std::string& name : *changes.bookmarks) Text("a bookmark", name);
+    }
+    for (const auto& [name, value] : changes.metadata) {
+      value ? NewName("a metadata name", name) : Name("a metadata name", name);
+      if (value) Value(value->size());
+    }
+    for (const auto& [name, value] : changes.properties) {
+      value ? NewName("a property's name", name) : Name("a property's name", name);
+      if (value) PropertyValue(name, *value);
+    }
+  }
+  void operator()(const command::Get& command) { Id(command.id); }
+  void operator()(const command::Unlock& command) { Id(command.id); }
+  void operator()(const command::Renew& /*command*/) {}
+  void operator()(const command::Unregister& /*command*/) {}
+  void operator()(const command::WaitRunnable& /*command*/) {}
+  void operator()(const command::Release& /*command*/) {}
+
+  void operator()(const Options& options) {
+    constexpr uint64_t kSmallestBudget = 64 << 10;
+    Require(options.clock != nullptr, "the clock is null");
+    Require(options.memory_budget >= kSmallestBudget, "memory_budget must be at least 64KiB");
+    Require(options.busy_timeout >= absl::ZeroDuration(), "busy_timeout must not be negative");
+    Known("durability", options.durability);
+    const StoreSettings& given = options.settings;
+    Known("completion", given.completion);
+    Known("encoding", given.encoding);
+    Require(given.max_state_bytes <= format::kMaxPayloadBytes,
+            "max_state_bytes can be 1GiB at most");
+    Require(given.max_value_bytes <= format::kMaxPayloadBytes,
+            "max_value_bytes can be 1GiB at most");
+    Require(given.max_name_bytes != 0U, "max_name_bytes must be at least 1");
+  }
+
+ private:
+  void Invalid(std::string_view message) {
+    if (invalid_.ok()) invalid_ = MakeError(Error::kInvalid, message);
+  }
+  void Require(bool condition, std::string_view message) {
+    if (!condition) Invalid(message);
+  }
+  void Limit(std::string_view what, uint64_t amount, std::string_view setting, uint64_t limit) {
+    if (amount > limit && too_large_.ok()) too_large_ = CheckLimit(what, amount, setting, limit);
+  }
+
+  void Known(const char* field, NamedEnum auto value) {
+    if (!IsNamed(value)) Invalid(absl::StrFormat("%s is not one of its values", field));
+  }
+  template <class Enum>
+  void Known(const char* field, std::optional<Enum> value) {
+    if (value) Known(field, *value);
+  }
+  void Id(InstanceId id) { Require(!id.nil(), "the nil UUID cannot name an instance"); }
+  void Name(const char* what, std::string_view name) {
+    if (name.empty()) Invalid(absl::StrFormat("%s is empty", what));
+  }
+  void Text(const char* what, std::string_view text) {
+    if (text.size() <= *settings_.max_name_bytes) return;
+    Limit(absl::StrFormat("%s has", what), text.size(), "max_name_bytes",
+          *settings_.max_name_bytes);
+  }
+  void NewName(const char* what, std::string_view name) {
+    Name(what, name);
+    Text(what, name);
+  }
+  void Value(size_t size) {
+    Limit("a value has", size, "max_value_bytes", *settings_.max_value_bytes);
+  }
+  void Time(const char* what, std::string_view name, absl::Time time) {
+    if (time < absl::FromUnixMicros(format::kFirstTime) ||
+        time > absl::FromUnixMicros(format::kLastTime)) {
+      Invalid(absl::StrFormat("%s %s is outside the years 1 to 9999", what, Quoted(name)));
+    }
+  }
+
+  void Keys(const Changes& changes) {
+    for (const std::string& key : changes.add_keys) NewName("a key", key);
+    for (const std::string& key : changes.complete_keys) Name("a key", key);
+    for (const std::string& key : changes.free_keys) Name("a key", key);
+    if (changes.key_values.empty()) return;
+    const absl::flat_hash_set<std::string_view> added(changes.add_keys.begin(),
+                                                      changes.add_keys.end());
+    for (const auto& [key, value] : changes.key_values) {
+      if (!added.contains(key)) Invalid("key_values has " + Quoted(key) + ", but add_keys has not");
+      Value(value.size());
+    }
+  }
+
+  void PropertyValue(std::string_view name, const Property& value) {
+    if (const auto* text = std::get_if<std::string>(&value)) Value(text->size());
+    if (const auto* bytes = std::get_if<Bytes>(&value)) Value(bytes->size());
+    if (const auto* time = std::get_if<absl::Time>(&value)) Time("property", name, *time);
+    if (const auto* real = std::get_if<double>(&value); real != nullptr && !std::isfinite(*real)) {
+      Invalid("property " + Quoted(name) + " is not a finite number");
+    }
+  }
+
+  const StoreSettings& settings_;
+  absl::Status invalid_;
+  absl::Status too_large_;
+};
+
+}  // namespace
+
+absl::Status Validate(const Command& command, const StoreSettings& settings) {
+  Checker checker(settings);
+  std::visit(checker, command);
+  return checker.result();
+}
+
+absl::Status Validate(const Options& options) {
+  Checker checker(options.settings);
+  checker(options);
+  return checker.result();
+}
+
+absl::Status CheckLimit(std::string_view what, uint64_t amount, std::string_view setting,
+                        uint64_t limit) {
+  if (amount <= limit) return absl::OkStatus();
+  return MakeError(Error::kTooLarge,
+                   absl::StrFormat("%s %d%s, and %s is %d", what, amount,
+                                   setting.ends_with("_bytes") ? " bytes" : "", setting, limit));
+}
+
+}  // namespace dormouse::rules

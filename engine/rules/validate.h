@@ -1,0 +1,26 @@
+// The checks that need nothing but the command and the settings.
+
+#ifndef DORMOUSE_ENGINE_RULES_VALIDATE_H_
+#define DORMOUSE_ENGINE_RULES_VALIDATE_H_
+
+#include <cstdint>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "dormouse/backend.h"
+#include "dormouse/options.h"
+
+namespace dormouse::rules {
+
+// `invalid`, or else `too_large`. The rules take it that a command has passed this.
+absl::Status Validate(const Command& command, const StoreSettings& settings);
+
+absl::Status Validate(const Options& options);
+
+// `too_large` if `amount` is over `limit`, the value of `setting`. `what` reads "the state has".
+absl::Status CheckLimit(std::string_view what, uint64_t amount, std::string_view setting,
+                        uint64_t limit);
+
+}  // namespace dormouse::rules
+
+#endif  // DORMOUSE_ENGINE_RULES_VALIDATE_H_

@@ -1,0 +1,174 @@
+#include "engine/schedule/schedule.h"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <utility>
+
+#include "absl/container/inlined_vector.h"
+
+namespace dormouse::schedule {
+namespace {
+
+using format::kEndMark;
+using format::Lane;
+using timerwheel::Handle;
+
+// How far ahead of the clock the timers of instances that are not resident are kept in memory.
+constexpr Micros kLookahead = 10'000'000;
+constexpr size_t kLargestPage = 1024;
+
+Micros DueTime(QueueId queue, const Mark& mark) {
+  return queue.lane == Lane::Timer || mark == kEndMark ? mark.time
+                                                       : std::numeric_limits<Micros>::min();
+}
+
+Mark Successor(Mark mark) {
+  if (++mark.id.low == 0 && ++mark.id.high == 0) ++mark.time;
+  return mark;
+}
+
+}  // namespace
+
+Schedule::Schedule(Micros now, size_t max_marks) : max_marks_(max_marks), now_(now), wheel_(now) {}
+
+const Schedule::Queue* Schedule::Find(QueueId queue) const {
+  const auto found = queues_.find(queue);
+  return found == queues_.end() ? nullptr : &found->second;
+}
+
+bool Schedule::Due(QueueId queue, const Mark& mark) const { return DueTime(queue, mark) <= now_; }
+
+void Schedule::Add(const Place& place, Handle& timer, uint64_t payload) {
+  if (place.queue.lane != Lane::Held) {
+    soonest_added_ = std::min(soonest_added_, DueTime(place.queue, place.mark));
+  }
+  if (!Due(place.queue, place.mark)) {
+    timer = wheel_.Arm(place.mark.time, payload);
+  } else if (queues_[place.queue].marks.insert(place.mark).second) {
+    ++marks_;
+  }
+}
+
+void Schedule::Remove(const Place& place, Handle& timer) {
+  if (timer != Handle::kNone) {
+    wheel_.Cancel(std::exchange(timer, Handle::kNone));
+  } else if (const auto queue = queues_.find(place.queue); queue != queues_.end()) {
+    marks_ -= queue->second.marks.erase(place.mark);
+  }
+}
+
+void Schedule::Evict(const Place& place, Handle& timer) {
+  Remove(place, timer);
+  Queue& queue = queues_[place.queue];
+  const bool soon = DueTime(place.queue, place.mark) <= now_ + kLookahead;
+  if (place.mark < queue.floor && soon && marks_ < max_marks_) {
+    marks_ += queue.marks.insert(place.mark).second ? 1 : 0;
+  } else {
+    queue.floor = std::min(queue.floor, place.mark);
+    queue.evicted = std::min(queue.evicted, place.mark);
+  }
+}
+
+void Schedule::Drop(uint64_t number) {
+  for (const Lane lane : format::EnumValuesLane()) {
+    if (const auto queue = queues_.extract(QueueId{number, lane})) {
+      marks_ -= queue.mapped().marks.size();
+    }
+  }
+}
+
+bool Schedule::Advance(Micros now, absl::FunctionRef<Place(uint64_t)> fired) {
+  now_ = now;
+  std::array<uint64_t, 256> payloads;  // NOLINT(*-member-init): clearing it would cost every claim.
+  const timerwheel::Wheel::Progress progress = wheel_.Advance(now, payloads);
+  for (const uint64_t payload : std::span(payloads).first(progress.fired)) {
+    const Place place = fired(payload);
+    marks_ += queues_[place.queue].marks.insert(place.mark).second ? 1 : 0;
+  }
+  return progress.caught_up;
+}
+
+std::optional<Page> Schedule::Front(std::span<const QueueId> queues, size_t max,
+                                    std::vector<Place>& places) const {
+  struct Cursor {
+    QueueId id;
+    const Queue* queue;
+    absl::btree_set<Mark>::const_iterator next;
+
+    bool at_floor() const { return next == queue->marks.end() || *next >= queue->floor; }
+    const Mark& mark() const { return at_floor() ? queue->floor : *next; }
+  };
+  absl::InlinedVector<Cursor, 4> cursors;
+  for (const QueueId id : queues) {
+    if (const Queue* queue = Find(id)) cursors.push_back({id, queue, queue->marks.begin()});
+  }
+  for (; max > 0; --max) {
+    const auto not_due = [this](const Cursor& cursor) { return !Due(cursor.id, cursor.mark()); };
+    cursors.erase(std::remove_if(cursors.begin(), cursors.end(), not_due), cursors.end());
+    if (cursors.empty()) break;
+    Cursor& first = *std::ranges::min_element(cursors, {}, &Cursor::mark);
+    if (first.at_floor()) {
+      return Page{.queue = first.id,
+                  .from = first.queue->floor,
+                  .until = first.id.lane == Lane::Timer ? Mark{now_ + kLookahead} : kEndMark,
+                  .max = std::min(kLargestPage, max_marks_)};
+    }
+    places.push_back({first.id, *first.next++});
+  }
+  return std::nullopt;
+}
+
+void Schedule::BeginPaging(QueueId queue) {
+  Queue& paged = queues_[queue];
+  if (paged.paging++ == 0) paged.evicted = kEndMark;
+}
+
+void Schedule::EndPaging(QueueId queue, const Page* page, std::span<const Mark> keep) {
+  const auto found = queues_.find(queue);
+  if (found == queues_.end()) return;  // It has been dropped meanwhile.
+  Queue& paged = found->second;
+  --paged.paging;
+  if (page == nullptr) return;
+  for (const Mark& mark : keep) marks_ += paged.marks.insert(mark).second ? 1 : 0;
+  const Mark read = page->marks.size() < page->max ? page->until : Successor(page->marks.back());
+  // What was evicted meanwhile may have reached the database too late for the page.
+  paged.floor = std::max(paged.floor, std::min(read, paged.evicted));
+}
+
+Micros Schedule::NextDue(std::span<const QueueId> queues) const {
+  Micros next = format::kNever;
+  for (const QueueId id : queues) {
+    const Queue* queue = Find(id);
+    if (queue == nullptr) continue;
+    next = std::min(next, DueTime(id, queue->floor));
+    if (!queue->marks.empty()) next = std::min(next, DueTime(id, *queue->marks.begin()));
+  }
+  return next;
+}
+
+std::vector<format::Floor> Schedule::Floors(std::span<const QueueId> queues) const {
+  std::vector<format::Floor> floors;
+  for (const QueueId id : queues) {
+    Mark floor = id.lane == Lane::Timer ? Mark{NextTimer()} : kEndMark;
+    if (const Queue* queue = Find(id)) {
+      floor = std::min(floor, queue->floor);
+      if (!queue->marks.empty()) floor = std::min(floor, *queue->marks.begin());
+    }
+    if (floor == kEndMark) continue;
+    floors.emplace_back(id.number, floor.time, floor.id.high, floor.id.low, id.lane);
+  }
+  return floors;
+}
+
+void Schedule::RestoreFloor(const format::Floor& floor) {
+  queues_[{floor.number(), floor.lane()}].floor = {floor.time(), {floor.id_high(), floor.id_low()}};
+}
+
+size_t Schedule::bytes() const {
+  constexpr size_t kBytesPerMark = sizeof(Mark) * 3 / 2;  // B-tree nodes are partly empty.
+  constexpr size_t kBytesPerTimer = 32;
+  return marks_ * kBytesPerMark + wheel_.size() * kBytesPerTimer;
+}
+
+}  // namespace dormouse::schedule

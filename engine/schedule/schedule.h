@@ -1,0 +1,104 @@
+// The part of each queue that is in memory. The database has all of every queue, for the instances
+// that are not resident.
+//
+// A resident instance is always here: in the wheel while its timer is in the future, else in its
+// queue's sorted set. For the others, each queue has a floor: all of their marks below it are in
+// the set. So the front of a set is the front of its queue if it is below the floor, and otherwise
+// a page must be read first. The floor only falls when a mark is evicted, so paging does not cross
+// the same deleted keys twice.
+
+#ifndef DORMOUSE_ENGINE_SCHEDULE_SCHEDULE_H_
+#define DORMOUSE_ENGINE_SCHEDULE_SCHEDULE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "absl/container/btree_set.h"
+#include "absl/container/node_hash_map.h"
+#include "absl/functional/function_ref.h"
+#include "format/keys.h"
+#include "timerwheel/wheel.h"
+
+namespace dormouse::schedule {
+
+using format::Mark;
+using format::Micros;
+using format::Place;
+using format::QueueId;
+
+// A request for the first `max` marks of a queue in [from, until), and the database's answer.
+struct Page {
+  QueueId queue{};
+  Mark from{};
+  Mark until{};
+  size_t max = 0;
+  std::vector<Mark> marks{};
+};
+
+// Not thread-safe.
+class Schedule {
+ public:
+  // Past `max_marks` in the sets, those of evicted instances are left to the database.
+  Schedule(Micros now, size_t max_marks);
+
+  // For a resident instance. `timer` is kept with it, and `payload` is given back by Advance.
+  void Add(const Place& place, timerwheel::Handle& timer, uint64_t payload);
+  // Does nothing if `place` is not here.
+  void Remove(const Place& place, timerwheel::Handle& timer);
+  void Evict(const Place& place, timerwheel::Handle& timer);
+  // Forgets the queues of a kind or an owner that has gone.
+  void Drop(uint64_t number);
+
+  // Moves some of the timers that are due from the wheel to their queues. `fired(payload)` resets
+  // the instance's handle and returns its place. Returns whether none is left.
+  bool Advance(Micros now, absl::FunctionRef<Place(uint64_t)> fired);
+
+  // Appends the first `max` places of `queues` that are due as of the last Advance, in the order of
+  // their marks. Stops early, and returns the page to read, where that may hold an earlier one.
+  // A place may be stale: check it against the record.
+  std::optional<Page> Front(std::span<const QueueId> queues, size_t max,
+                            std::vector<Place>& places) const;
+
+  // These bracket the reading of a page, during which other calls may go on. `page` is null if the
+  // reading failed. The marks of resident instances must have been left out of `keep`.
+  void BeginPaging(QueueId queue);
+  void EndPaging(QueueId queue, const Page* page, std::span<const Mark> keep);
+
+  // When Front may next find something in `queues`, the wheel aside. Ready is earlier than any
+  // time.
+  Micros NextDue(std::span<const QueueId> queues) const;
+  Micros NextTimer() const { return wheel_.NextDue().value_or(format::kNever); }
+  // The earliest that anything added since the last call falls due.
+  Micros TakeSoonestAdded() { return std::exchange(soonest_added_, format::kNever); }
+
+  // For each queue that may not be empty, a mark that nothing in it comes before.
+  std::vector<format::Floor> Floors(std::span<const QueueId> queues) const;
+  void RestoreFloor(const format::Floor& floor);
+
+  size_t bytes() const;
+
+ private:
+  struct Queue {
+    absl::btree_set<Mark> marks;
+    Mark floor = format::kEndMark;
+    Mark evicted = format::kEndMark;  // The earliest left to the database while paging.
+    int paging = 0;
+  };
+
+  const Queue* Find(QueueId queue) const;
+  bool Due(QueueId queue, const Mark& mark) const;
+
+  const size_t max_marks_;
+  Micros now_;
+  Micros soonest_added_ = format::kNever;
+  timerwheel::Wheel wheel_;
+  absl::node_hash_map<QueueId, Queue> queues_;
+  size_t marks_ = 0;
+};
+
+}  // namespace dormouse::schedule
+
+#endif  // DORMOUSE_ENGINE_SCHEDULE_SCHEDULE_H_

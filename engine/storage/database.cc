@@ -1,0 +1,169 @@
+#include "engine/storage/database.h"
+
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_format.h"
+#include "dormouse/errors.h"
+#include "dormouse/status_macros.h"
+#include "engine/storage/rocks_env.h"
+#include "engine/storage/tuning.h"
+#include "rocksdb/db.h"
+#include "rocksdb/version.h"
+#include "rocksdb/write_batch.h"
+
+namespace dormouse::storage {
+
+using format::Family;
+
+struct Database::Rocks {
+  rocksdb::ColumnFamilyHandle* operator[](Family family) const {
+    return families[static_cast<size_t>(family)];
+  }
+
+  std::unique_ptr<rocksdb::Env> env;
+  std::unique_ptr<rocksdb::DB> db;
+  std::vector<rocksdb::ColumnFamilyHandle*> families;
+  rocksdb::WriteBatch batch;
+  rocksdb::Status batch_status;
+
+  void Note(const rocksdb::Status& status) {
+    if (batch_status.ok()) batch_status = status;
+  }
+};
+
+Database::Database(std::string directory)
+    : directory_(std::move(directory)), rocks_(std::make_unique<Rocks>()) {}
+
+Database::~Database() {
+  for (rocksdb::ColumnFamilyHandle* family : rocks_->families) {
+    rocks_->db->DestroyColumnFamilyHandle(family).PermitUncheckedError();
+  }
+}
+
+absl::Status Database::Create(std::shared_ptr<io::FileSystem> files, const std::string& directory) {
+  return Database(directory).Connect(std::move(files), /*cache_bytes=*/0, /*create=*/true);
+}
+
+absl::StatusOr<std::unique_ptr<Database>> Database::Open(std::shared_ptr<io::FileSystem> files,
+                                                         const std::string& directory,
+                                                         uint64_t cache_bytes) {
+  std::unique_ptr<Database> database(new Database(directory));
+  DM_RETURN_IF_ERROR(database->Connect(std::move(files), cache_bytes, /*create=*/false));
+  DM_RETURN_IF_ERROR(database->ReadPosition());
+  return database;
+}
+
+absl::Status Database::Connect(std::shared_ptr<io::FileSystem> files, uint64_t cache_bytes,
+                               bool create) {
+  rocks_->env = NewRocksEnv(std::move(files));
+  const rocksdb::DBOptions options = DatabaseOptions(*rocks_->env, create);
+  const auto families = FamilyOptions(cache_bytes);
+#if ROCKSDB_MAJOR >= 10
+  const rocksdb::Status status =
+      rocksdb::DB::Open(options, directory_, families, &rocks_->families, &rocks_->db);
+#else
+  rocksdb::DB* db = nullptr;
+  const rocksdb::Status status =
+      rocksdb::DB::Open(options, directory_, families, &rocks_->families, &db);
+  rocks_->db.reset(db);
+#endif
+  // This is how RocksDB reports that a file or a family is missing.
+  if (!create && (status.IsInvalidArgument() || status.IsPathNotFound() || status.IsNotFound())) {
+    return MakeError(Error::kCorrupt, directory_ + " is damaged: " + status.ToString());
+  }
+  return FromRocks(status);
+}
+
+absl::Status Database::ReadPosition() {
+  for (size_t i = 0; i < rocks_->families.size(); ++i) {
+    std::optional<format::Position> position = 0;
+    const auto decode = [&](std::string_view value) {
+      position = format::DecodePosition(value);
+      return position.has_value();
+    };
+    const auto family = static_cast<Family>(i);
+    DM_RETURN_IF_ERROR(Get(family, format::kPositionKey, Reach::kDisk, decode).status());
+    if (i > 0 && *position != position_) {
+      return MakeError(Error::kCorrupt,
+                       absl::StrFormat("%s is damaged: family %s is at position %d, others at %d",
+                                       directory_, NameOf(family), *position, position_));
+    }
+    position_ = *position;
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<bool> Database::Get(Family family, std::string_view key, Reach reach,
+                                   absl::FunctionRef<bool(std::string_view)> decode) const {
+  rocksdb::ReadOptions options;
+  if (reach == Reach::kMemory) options.read_tier = rocksdb::kBlockCacheTier;
+  rocksdb::PinnableSlice value;
+  const rocksdb::Status status = rocks_->db->Get(options, (*rocks_)[family], key, &value);
+  if (status.IsNotFound()) return true;
+  if (status.IsIncomplete() && reach == Reach::kMemory) return false;
+  if (!status.ok()) return FromRocks(status);
+  if (!decode(value.ToStringView())) return Malformed(family, key);
+  return true;
+}
+
+absl::Status Database::Scan(Family family, std::string_view from, std::string_view until,
+                            size_t max, absl::FunctionRef<bool(std::string_view)> decode) const {
+  const rocksdb::Slice bound(until);
+  rocksdb::ReadOptions options;
+  options.iterate_upper_bound = &bound;  // Else it would walk over the deleted keys beyond.
+  options.fill_cache = false;
+  const std::unique_ptr<rocksdb::Iterator> it(rocks_->db->NewIterator(options, (*rocks_)[family]));
+  for (it->Seek(from); it->Valid(); it->Next()) {
+    if (!decode(it->key().ToStringView())) return Malformed(family, it->key().ToStringView());
+    if (--max == 0) break;
+  }
+  return FromRocks(it->status());
+}
+
+absl::Status Database::Malformed(Family family, std::string_view key) const {
+  return MakeError(
+      Error::kCorrupt,
+      absl::StrFormat("%s is damaged: family %s has a malformed record at key %s", directory_,
+                      NameOf(family), absl::BytesToHexString(std::string(key.substr(0, 64)))));
+}
+
+void Database::Put(Family family, std::string_view key, std::string_view value) {
+  rocks_->Note(rocks_->batch.Put((*rocks_)[family], key, value));
+}
+
+void Database::Delete(Family family, std::string_view key) {
+  rocks_->Note(rocks_->batch.Delete((*rocks_)[family], key));
+}
+
+void Database::DeleteOnce(Family family, std::string_view key) {
+  rocks_->Note(rocks_->batch.SingleDelete((*rocks_)[family], key));
+}
+
+absl::StatusOr<size_t> Database::WriteBatch() {
+  constexpr size_t kSkipListNodeBytes = 32;
+  constexpr size_t kLargestKept = 4 << 20;
+  rocksdb::WriteBatch& batch = rocks_->batch;
+  const size_t memory = batch.GetDataSize() + batch.Count() * kSkipListNodeBytes;
+  rocksdb::WriteOptions options;
+  options.disableWAL = true;
+  if (rocks_->batch_status.ok()) rocks_->Note(rocks_->db->Write(options, &batch));
+  if (memory > kLargestKept) batch = rocksdb::WriteBatch();
+  batch.Clear();
+  DM_RETURN_IF_ERROR(FromRocks(rocks_->batch_status));
+  return memory;
+}
+
+absl::Status Database::Flush(format::Position position) {
+  for (size_t i = 0; i < rocks_->families.size(); ++i) {
+    Put(static_cast<Family>(i), format::kPositionKey, format::EncodePosition(position));
+  }
+  DM_RETURN_IF_ERROR(WriteBatch().status());
+  rocksdb::FlushOptions options;
+  options.allow_write_stall = true;  // The next write-back then waits, and not this one's memory.
+  return FromRocks(rocks_->db->Flush(options, rocks_->families));
+}
+
+}  // namespace dormouse::storage

@@ -1,0 +1,68 @@
+// RocksDB, which holds the store as it was at one position of the journal.
+
+#ifndef DORMOUSE_ENGINE_STORAGE_DATABASE_H_
+#define DORMOUSE_ENGINE_STORAGE_DATABASE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "engine/io/file_system.h"
+#include "format/keys.h"
+
+namespace dormouse::storage {
+
+enum class Reach : uint8_t { kMemory, kDisk };
+
+// Any thread may read. Only one at a time may write.
+class Database {
+ public:
+  static absl::Status Create(std::shared_ptr<io::FileSystem> files, const std::string& directory);
+  static absl::StatusOr<std::unique_ptr<Database>> Open(std::shared_ptr<io::FileSystem> files,
+                                                        const std::string& directory,
+                                                        uint64_t cache_bytes);
+  ~Database();
+
+  // As of opening.
+  format::Position position() const { return position_; }
+
+  // Calls `decode` with the value, if there is one; `corrupt` if that returns false. Returns false
+  // if the answer is beyond `reach`.
+  absl::StatusOr<bool> Get(format::Family family, std::string_view key, Reach reach,
+                           absl::FunctionRef<bool(std::string_view)> decode) const;
+  // Calls `decode` with up to `max` keys in [from, until), in order.
+  absl::Status Scan(format::Family family, std::string_view from, std::string_view until,
+                    size_t max, absl::FunctionRef<bool(std::string_view)> decode) const;
+  absl::Status Malformed(format::Family family, std::string_view key) const;
+
+  // These gather a batch.
+  void Put(format::Family family, std::string_view key, std::string_view value);
+  void Delete(format::Family family, std::string_view key);
+  // For a key that has been put exactly once since it was last deleted. It leaves no tombstone.
+  void DeleteOnce(format::Family family, std::string_view key);
+  // Makes the batch readable, but not durable. Returns about how much memory that took.
+  absl::StatusOr<size_t> WriteBatch();
+  // Makes all that was written durable, in one atomic step, as the store at `position`. After a
+  // failure the database is fit only to be closed.
+  absl::Status Flush(format::Position position);
+
+ private:
+  struct Rocks;
+
+  explicit Database(std::string directory);
+  absl::Status Connect(std::shared_ptr<io::FileSystem> files, uint64_t cache_bytes, bool create);
+  absl::Status ReadPosition();
+
+  const std::string directory_;
+  const std::unique_ptr<Rocks> rocks_;
+  format::Position position_ = 0;
+};
+
+}  // namespace dormouse::storage
+
+#endif  // DORMOUSE_ENGINE_STORAGE_DATABASE_H_

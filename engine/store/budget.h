@@ -1,0 +1,40 @@
+#ifndef DORMOUSE_ENGINE_STORE_BUDGET_H_
+#define DORMOUSE_ENGINE_STORE_BUDGET_H_
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+
+#include "engine/journal/journal.h"
+
+namespace dormouse::engine {
+
+// Every size that follows from Options::memory_budget.
+struct Budget {
+  explicit Budget(uint64_t total)
+      : block_cache(std::max<uint64_t>(total / 8, 256 << 10)),
+        image(total / 16 * 13),
+        unwritten(total / 4 * 3),
+        unsynced(std::max<uint64_t>(total / 4, 1 << 20)),
+        backlog(std::max<uint64_t>(total / 16, 1 << 20)),
+        claim(total / 8),
+        journal(std::clamp<uint64_t>(total, 1 << 20, 1 << 30)),
+        segment(std::clamp<uint64_t>(std::bit_floor(total / 16), journal::Journal::kSmallestSegment,
+                                     32 << 20)) {}
+
+  uint64_t block_cache;
+  uint64_t image;  // Resident instances and queues, and the memtables during a write-back.
+  // Of the image: changes that are not yet flushed. A write-back starts at half of this.
+  uint64_t unwritten;
+  uint64_t unsynced;  // Of those, the bytes that the journal has yet to sync.
+  uint64_t backlog;   // Saves that are waiting for a read.
+  uint64_t claim;     // The states that one claim returns.
+  // On disk. A write-back starts after this much journal, which may reach twice as much. Longer
+  // lets more saves of one instance become one write, and makes recovery slower.
+  uint64_t journal;
+  uint64_t segment;
+};
+
+}  // namespace dormouse::engine
+
+#endif  // DORMOUSE_ENGINE_STORE_BUDGET_H_

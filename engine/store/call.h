@@ -1,0 +1,38 @@
+#ifndef DORMOUSE_ENGINE_STORE_CALL_H_
+#define DORMOUSE_ENGINE_STORE_CALL_H_
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "absl/time/time.h"
+#include "dormouse/backend.h"
+
+namespace dormouse::engine {
+
+// A command that has not been answered yet.
+struct Call {
+  // Null for the store's own call, which only sweeps up after owners that have ended.
+  Command* command = nullptr;
+  Completion* completion = nullptr;
+  Caller caller = Caller::kAsync;
+
+  std::unique_ptr<Command> kept{};
+  InstanceId subject{};
+  uint64_t ticket = 0;                         // Its place among waiters, once it has waited.
+  std::optional<absl::Duration> give_up{};     // When its wait ends, by RealNow.
+  std::optional<absl::Duration> busy_after{};  // When it stops waiting for an overloaded store.
+  int retries = 0;
+  int steps = 0;  // Those that it has taken before it could be decided.
+
+  // The command is the caller's until this, which a call needs if it is to outlive Submit.
+  void Keep() {
+    if (kept == nullptr) kept = std::make_unique<Command>(std::move(*command));
+    command = kept.get();
+  }
+};
+
+}  // namespace dormouse::engine
+
+#endif  // DORMOUSE_ENGINE_STORE_CALL_H_

@@ -1,0 +1,54 @@
+#include "engine/store/owners.h"
+
+#include <algorithm>
+#include <variant>
+
+#include "engine/rules/rules.h"
+
+namespace dormouse::engine {
+
+Moment Owners::Read(Clock& clock) {
+  const Clock::Reading reading = clock.Now();
+  return {std::clamp(absl::ToUnixMicros(reading.wall), format::kFirstTime, format::kLastTime),
+          reading.monotonic};
+}
+
+Moment Owners::Now() {
+  const Moment now = Read(clock_);
+  while (leases_.any_lapsed(now.monotonic)) {
+    const OwnerId owner = leases_.next_to_end();
+    format::Change change;
+    rules::EndOwner(owner, format::OwnerState::Lapsed, now.wall, change);
+    committer_.Commit(change, rules::Effect::kRelease, committer_.next_number());
+    Forget(owner);
+  }
+  return now;
+}
+
+void Owners::NoteAccepted(const Command& command, uint64_t next_number, const Moment& now) {
+  if (const auto* registered = std::get_if<command::Register>(&command)) {
+    leases_.Add(OwnerId{next_number - 1}, registered->options, now.monotonic);
+    waiters_.Replan();
+  } else if (const auto* renewed = std::get_if<command::Renew>(&command)) {
+    leases_.Renew(renewed->owner, now.monotonic);
+  } else if (const auto* unregistered = std::get_if<command::Unregister>(&command)) {
+    Forget(unregistered->owner);
+  }
+}
+
+void Owners::Forget(OwnerId owner) {
+  leases_.Remove(owner);
+  waiters_.WakeOwner(owner);
+  waiters_.Replan();  // There may be locks to sweep.
+}
+
+void Owners::EndAll(format::OwnerState how) {
+  const format::Micros now = Now().wall;
+  format::Change change;
+  for (const auto& [number, owner] : catalog_.owners()) {
+    if (owner.state == format::OwnerState::Live) rules::EndOwner(OwnerId{number}, how, now, change);
+  }
+  if (!change.empty()) committer_.Commit(change, rules::Effect::kRelease, committer_.next_number());
+}
+
+}  // namespace dormouse::engine

@@ -1,0 +1,239 @@
+#include "format/change.h"
+
+#include <cstring>
+#include <utility>
+
+#include "dormouse/instance.h"
+#include "dormouse/names.h"
+#include "format/flat.h"
+#include "format/parts.h"
+#include "format/payload.h"
+
+namespace dormouse::format {
+namespace {
+
+// A change is its size and then items, each of which starts with one of these.
+enum class Tag : char {
+  kCatalog = 'C',
+  kEditInstance = 'I',
+  kEraseInstance = 'E',
+  kPutRow = 'P',
+  kDeleteRow = 'D',
+};
+
+// Says which pieces of an instance follow, in the order of the bits.
+using Mask = uint16_t;
+constexpr Mask kHeadBit = 1;
+constexpr Mask kHoldBit = 2;
+constexpr Mask kStateBit = 4;
+constexpr Mask PartBit(size_t part) { return static_cast<Mask>(8U << part); }
+
+using Size = uint32_t;
+
+// Two sinks with the interface of a Spool.
+struct Counter {
+  size_t size = 0;
+  void Append(std::string_view bytes) { size += bytes.size(); }
+  void Share(const Bytes& bytes) { size += bytes.size(); }
+};
+struct Appender {
+  std::string& output;
+  void Append(std::string_view bytes) { output += bytes; }
+  void Share(const Bytes& bytes) { output += bytes.view(); }
+};
+
+void PutSized(const Bytes& bytes, auto& sink) {
+  sink.Append(BytesOf(static_cast<Size>(bytes.size())));
+  sink.Share(bytes);
+}
+
+void PutPayload(const Bytes& bytes, auto& sink) {
+  sink.Append(BytesOf(static_cast<Size>(1 + bytes.size())));
+  sink.Append(BytesOf(Codec::kPlain));
+  sink.Share(bytes);
+}
+
+void PutPieces(const InstanceEdit& edit, auto& sink) {
+  Mask mask = 0;
+  if (edit.head) mask |= kHeadBit;
+  if (edit.hold) mask |= kHoldBit;
+  if (edit.state) mask |= kStateBit;
+  for (size_t part = 0; part < kPartCount; ++part) {
+    if (edit.parts[part]) mask |= PartBit(part);
+  }
+  sink.Append(BytesOf(mask));
+  if (edit.head) sink.Append(BytesOf(*edit.head));
+  if (edit.hold) sink.Append(BytesOf(*edit.hold));
+  if (edit.state) PutPayload(*edit.state, sink);
+  for (const std::optional<Bytes>& part : edit.parts) {
+    if (part) PutSized(*part, sink);
+  }
+}
+
+void PutChange(const Change& change, size_t size, auto& sink) {
+  sink.Append(BytesOf(static_cast<Size>(size)));
+  if (change.catalog) {
+    sink.Append(BytesOf(Tag::kCatalog));
+    PutSized(EncodeCatalog(*change.catalog), sink);
+  }
+  for (const InstanceEdit& edit : change.instances) {
+    sink.Append(BytesOf(edit.erase ? Tag::kEraseInstance : Tag::kEditInstance));
+    sink.Append(BytesOf(edit.id));
+    if (!edit.erase) PutPieces(edit, sink);
+  }
+  for (const RowEdit& edit : change.rows) {
+    sink.Append(BytesOf(edit.value ? Tag::kPutRow : Tag::kDeleteRow));
+    sink.Append(BytesOf(edit.row.family));
+    sink.Append(BytesOf(static_cast<Size>(edit.row.key.size())));
+    sink.Append(edit.row.key);
+    if (edit.value) PutPayload(*edit.value, sink);
+  }
+}
+
+// After the first failure it yields zeros and nothing, so callers check once, at the end.
+class Source {
+ public:
+  explicit Source(std::string_view bytes) : rest_(bytes) {}
+
+  bool ok() const { return ok_; }
+  bool done() const { return rest_.empty(); }
+  void Require(bool condition) {
+    if (condition) return;
+    ok_ = false;
+    rest_ = {};
+  }
+
+  template <class Struct>
+  Struct Take() {
+    Struct value{};
+    const std::string_view bytes = TakeBytes(sizeof value);
+    if (ok_) std::memcpy(static_cast<void*>(&value), bytes.data(), sizeof value);
+    return value;
+  }
+  std::string_view TakeSized() { return TakeBytes(Take<Size>()); }
+  std::optional<Bytes> TakePayload() {
+    std::optional<Bytes> bytes = DecodePayload(TakeSized());
+    Require(bytes.has_value());
+    return bytes;
+  }
+
+ private:
+  std::string_view TakeBytes(size_t count) {
+    Require(count <= rest_.size());
+    const std::string_view bytes = rest_.substr(0, count);
+    rest_.remove_prefix(bytes.size());
+    return bytes;
+  }
+
+  std::string_view rest_;
+  bool ok_ = true;
+};
+
+void TakePieces(Source& source, InstanceEdit& edit) {
+  const auto mask = source.Take<Mask>();
+  source.Require(mask < PartBit(kPartCount));
+  if ((mask & kHeadBit) != 0) {
+    edit.head = source.Take<Head>();
+    source.Require(IsNamed(static_cast<ExecutionStatus>(edit.head->status())));
+  }
+  if ((mask & kHoldBit) != 0) edit.hold = source.Take<Hold>();
+  if ((mask & kStateBit) != 0) edit.state = source.TakePayload();
+  for (size_t part = 0; part < kPartCount; ++part) {
+    if ((mask & PartBit(part)) == 0) continue;
+    edit.parts[part] = Bytes(source.TakeSized());
+    source.Require(VerifyPart(static_cast<Part>(part), *edit.parts[part]));
+  }
+}
+
+void TakeItem(Source& source, Change& change) {
+  switch (const auto tag = source.Take<Tag>()) {
+    case Tag::kCatalog:
+      change.catalog = DecodeCatalog(source.TakeSized());
+      return source.Require(change.catalog != nullptr);
+    case Tag::kEditInstance:
+    case Tag::kEraseInstance: {
+      InstanceEdit& edit = change.instances.emplace_back();
+      edit.id = source.Take<InstanceId>();
+      edit.erase = tag == Tag::kEraseInstance;
+      if (!edit.erase) TakePieces(source, edit);
+      return;
+    }
+    case Tag::kPutRow:
+    case Tag::kDeleteRow: {
+      RowEdit& edit = change.rows.emplace_back();
+      edit.row.family = source.Take<Family>();
+      edit.row.key = source.TakeSized();
+      if (tag == Tag::kPutRow) edit.value = source.TakePayload();
+      return source.Require(IsNamed(edit.row.family) && edit.row.key != kPositionKey);
+    }
+  }
+  source.Require(false);
+}
+
+}  // namespace
+
+void RecordEdit::MoveInto(Record& record) {
+  if (head) record.head = *head;
+  if (hold) record.hold = *hold;
+  for (size_t part = 0; part < kPartCount; ++part) {
+    if (parts[part]) record.parts[part] = *std::move(parts[part]);
+  }
+}
+
+size_t EncodedSize(const Change& change) {
+  Counter counter;
+  PutChange(change, 0, counter);
+  return counter.size;
+}
+
+void EncodeChange(const Change& change, size_t size, Spool& spool) {
+  PutChange(change, size, spool);
+}
+
+std::optional<size_t> WholeChangeSize(std::string_view stream) {
+  Source source(stream);
+  const size_t size = source.Take<Size>();
+  return source.ok() && size <= stream.size() ? std::optional(size) : std::nullopt;
+}
+
+std::optional<Change> DecodeChange(std::string_view bytes) {
+  Source source(bytes);
+  source.Require(source.Take<Size>() == bytes.size());
+  Change change;
+  while (!source.done()) TakeItem(source, change);
+  return source.ok() ? std::optional(std::move(change)) : std::nullopt;
+}
+
+// A stored record is the edit that would make it from nothing.
+void EncodeRecord(const Record& record, std::string& bytes) {
+  InstanceEdit edit;
+  edit.head = record.head;
+  if (record.hold.owner() != 0) edit.hold = record.hold;
+  for (size_t part = 0; part < kPartCount; ++part) {
+    if (!record.parts[part].empty()) edit.parts[part] = record.parts[part];
+  }
+  bytes.clear();
+  Appender appender{bytes};
+  PutPieces(edit, appender);
+}
+
+std::optional<Record> DecodeRecord(std::string_view bytes) {
+  Source source(bytes);
+  InstanceEdit edit;
+  TakePieces(source, edit);
+  if (!source.ok() || !source.done() || !edit.head || edit.state) return std::nullopt;
+  Record record;
+  edit.MoveInto(record);
+  return record;
+}
+
+Bytes EncodeCatalog(const CatalogT& catalog) {
+  return Build([&](auto& builder) { return Catalog::Pack(builder, &catalog); });
+}
+
+std::unique_ptr<CatalogT> DecodeCatalog(const Bytes& bytes) {
+  if (!Verify<Catalog>(bytes)) return nullptr;
+  return std::unique_ptr<CatalogT>(Root<Catalog>(bytes).UnPack());
+}
+
+}  // namespace dormouse::format

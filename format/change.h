@@ -1,0 +1,73 @@
+// A change is what one commit does. It holds outcomes, so applying it decides nothing.
+
+#ifndef DORMOUSE_FORMAT_CHANGE_H_
+#define DORMOUSE_FORMAT_CHANGE_H_
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "dormouse/bytes.h"
+#include "dormouse/id.h"
+#include "format/keys.h"
+#include "format/record.h"
+#include "format/spool.h"
+
+namespace dormouse::format {
+
+// Each piece that is present replaces the record's.
+struct RecordEdit {
+  std::optional<Head> head{};
+  std::optional<Hold> hold{};
+  std::array<std::optional<Bytes>, kPartCount> parts{};
+
+  void MoveInto(Record& record);
+};
+
+struct InstanceEdit : RecordEdit {
+  InstanceId id{};
+  bool erase = false;  // Removes the record and the state. Nothing else is then present.
+  std::optional<Bytes> state{};
+};
+
+struct RowEdit {
+  RowKey row{};
+  std::optional<Bytes> value{};  // None removes the row.
+};
+
+// Applied in this order. No instance appears twice.
+struct Change {
+  std::unique_ptr<CatalogT> catalog{};
+  absl::InlinedVector<InstanceEdit, 1> instances{};
+  std::vector<RowEdit> rows{};
+
+  bool empty() const { return catalog == nullptr && instances.empty() && rows.empty(); }
+  CatalogT& EditCatalog() { return catalog ? *catalog : *(catalog = std::make_unique<CatalogT>()); }
+};
+
+inline constexpr size_t kMaxChangeBytes = (size_t{2} << 30) - 1;
+
+size_t EncodedSize(const Change& change);
+// REQUIRES: `size` is EncodedSize(change), and at most kMaxChangeBytes.
+void EncodeChange(const Change& change, size_t size, Spool& spool);
+// The size of the change with which `stream` begins. None if not all of it is there.
+std::optional<size_t> WholeChangeSize(std::string_view stream);
+
+// The value in Family::kInstances. Replaces the contents of `bytes`.
+void EncodeRecord(const Record& record, std::string& bytes);
+Bytes EncodeCatalog(const CatalogT& catalog);
+
+// Each gives none, or null, if the bytes are malformed.
+std::optional<Change> DecodeChange(std::string_view bytes);
+std::optional<Record> DecodeRecord(std::string_view bytes);
+std::unique_ptr<CatalogT> DecodeCatalog(const Bytes& bytes);
+
+}  // namespace dormouse::format
+
+#endif  // DORMOUSE_FORMAT_CHANGE_H_

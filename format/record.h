@@ -1,0 +1,48 @@
+// An instance, less its state and its other large values.
+
+#ifndef DORMOUSE_FORMAT_RECORD_H_
+#define DORMOUSE_FORMAT_RECORD_H_
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+
+#include "dormouse/bytes.h"
+#include "format/schema_generated.h"
+
+namespace dormouse::format {
+
+// From the Unix epoch, UTC.
+using Micros = int64_t;
+inline constexpr Micros kNever = std::numeric_limits<Micros>::max();
+inline constexpr Micros kFirstTime = -62'135'596'800'000'000;  // 0001-01-01T00:00:00Z
+inline constexpr Micros kLastTime = 253'402'300'799'999'999;   // 9999-12-31T23:59:59.999999Z
+
+// A count of bytes from the start of the journal's stream of changes.
+using Position = uint64_t;
+
+// The variable parts of a record. Each is an immutable FlatBuffer, or empty, so a save pays only
+// for those that it changes. The numbers are on disk.
+enum Part : uint8_t {
+  kTimers,      // NameList, sorted: due times.
+  kKeys,        // NameList, sorted: KeyFlags.
+  kBookmarks,   // NameList, as saved.
+  kMetadata,    // NameList, sorted. The values are rows.
+  kProperties,  // PropertyList, sorted.
+  kNotes,       // Notes.
+  kPartCount,
+};
+
+enum KeyFlags : uint8_t { kKeyCompleted = 1, kKeyHasValue = 2 };
+
+// Cheap to copy.
+struct Record {
+  Head head;
+  Hold hold;
+  std::array<Bytes, kPartCount> parts;
+};
+
+}  // namespace dormouse::format
+
+#endif  // DORMOUSE_FORMAT_RECORD_H_
