@@ -1,0 +1,13 @@
+find_package(CLI11 2.1 REQUIRED)
+
+dormouse_library(cli
+  SOURCES batch.cc labels.cc lines.cc ops.cc
+  PUBLIC dormouse::api absl::flat_hash_map
+  PRIVATE dormouse::json dormouse::store absl::flat_hash_set absl::str_format)
+
+dormouse_program(dormouse
+  SOURCES main.cc
+  PRIVATE dormouse::cli dormouse::json dormouse::workload CLI11::CLI11)
+target_compile_definitions(dormouse PRIVATE DORMOUSE_VERSION="${PROJECT_VERSION}")
+# Parsing the command line takes no time, and optimizing CLI11 takes a great deal.
+set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O0)

@@ -1,0 +1,104 @@
+#include "tools/cli/batch.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <memory>
+#include <string_view>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_format.h"
+#include "api/json/forms.h"
+#include "dormouse/status_macros.h"
+#include "tools/cli/lines.h"
+#include "tools/cli/ops.h"
+
+namespace dormouse::cli {
+namespace {
+
+template <class Settings>
+void AppendNames(std::vector<std::string>& names) {
+  const Settings settings;
+  Settings::Fields(settings,
+                   [&](const char* name, const auto& /*field*/) { names.emplace_back(name); });
+}
+
+absl::Status Set(const std::string& setting, Options& options, LockSettings& lock_settings) {
+  const size_t equals = setting.find('=');
+  if (equals == std::string::npos) {
+    return MakeError(Error::kInvalid,
+                     absl::StrFormat("--set is \"%s\", but must be NAME=VALUE", setting));
+  }
+  std::string name = absl::AsciiStrToLower(setting.substr(0, equals));
+  absl::StripAsciiWhitespace(&name);
+  const std::string value = setting.substr(equals + 1);
+  std::vector<std::string> lock_names;
+  AppendNames<LockSettings>(lock_names);
+  return std::ranges::count(lock_names, name) != 0 ? SetByName(lock_settings, name, value)
+                                                   : SetByName(options, name, value);
+}
+
+absl::StatusOr<Script> Open(const BatchOptions& batch) {
+  Options options;
+  LockSettings lock_settings;
+  for (const std::string& setting : batch.settings) {
+    DM_RETURN_IF_ERROR(Set(setting, options, lock_settings));
+  }
+  std::shared_ptr<ManualClock> clock;
+  if (batch.manual_clock) {
+    const std::optional<absl::Time> start = json::FromRfc3339(*batch.manual_clock);
+    if (!start) {
+      return MakeError(Error::kInvalid, absl::StrFormat("--manual-clock is \"%s\", but must be %s",
+                                                        *batch.manual_clock, json::kTimeForm));
+    }
+    options.clock = clock = std::make_shared<ManualClock>(*start);
+  }
+  DM_ASSIGN_OR_RETURN(Store store, Store::Open(batch.store, options));
+  return Script{.store = std::move(store), .lock_settings = lock_settings, .clock = clock};
+}
+
+// The parser skips a byte-order mark too. Any line may have one, since files get concatenated.
+bool IsBlank(std::string_view line) {
+  constexpr std::string_view kByteOrderMark = "\uFEFF";
+  if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
+  return line.find_first_not_of(" \t\r") == std::string_view::npos;
+}
+
+absl::Status Converse(Script& script, LineReader& lines) {
+  while (true) {
+    const absl::StatusOr<std::optional<std::string>> line = lines.Next();
+    std::string reply;
+    if (line.ok()) {
+      const std::optional<std::string>& command = *line;
+      if (!command) return absl::OkStatus();
+      if (IsBlank(*command)) continue;
+      reply = Execute(script, *command);
+    } else if (ErrorOf(line.status()) == Error::kTooLarge) {
+      reply = Refusal(line.status());
+    } else {
+      return line.status();
+    }
+    reply += '\n';
+    DM_RETURN_IF_ERROR(WriteAll(STDOUT_FILENO, reply));
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> SettingNames() {
+  std::vector<std::string> names;
+  AppendNames<Options>(names);
+  AppendNames<LockSettings>(names);
+  return names;
+}
+
+absl::Status RunBatch(const BatchOptions& options) {
+  DM_ASSIGN_OR_RETURN(Script script, Open(options));
+  LineReader lines(STDIN_FILENO, options.max_line_bytes);
+  absl::Status conversed = Converse(script, lines);
+  DM_RETURN_IF_ERROR(script.store.Close());
+  return conversed;
+}
+
+}  // namespace dormouse::cli
