@@ -69,6 +69,12 @@ absl::Status DecodeString(const Node& node, std::string_view text, std::string& 
 
 }  // namespace
 
+std::string_view Node::WholeNumber() const {
+  const std::string_view text = value_.text;
+  if (is(Kind::kReal) && text.ends_with(".0")) return text.substr(0, text.size() - 2);
+  return is(Kind::kInteger) ? text : std::string_view();
+}
+
 std::string Node::Path() const {
   if (parent_ == nullptr) return "";
   if (parent_->is(Kind::kObject)) return Extend(parent_->Path(), value_.name);

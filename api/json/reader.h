@@ -37,6 +37,10 @@ class Node {
   const Value& value() const { return value_; }
   bool is(Value::Kind kind) const { return value_.kind == kind; }
 
+  // The digits of a whole number, or else nothing. Scripts that work out a count in floating point
+  // write 30000.0, so that is one too.
+  std::string_view WholeNumber() const;
+
   // Such as `create.id` or `add_keys[2]`. Empty for the root.
   std::string Path() const;
 
@@ -108,9 +112,7 @@ bool ParseNumber(std::string_view digits, auto& out) {
 
 template <Integer T>
 absl::Status Read(const Node& node, T& out) {
-  if (node.is(Value::Kind::kInteger) && ParseNumber(node.value().text, out)) {
-    return absl::OkStatus();
-  }
+  if (ParseNumber(node.WholeNumber(), out)) return absl::OkStatus();
   return node.MustBe("an integer from " + std::to_string(std::numeric_limits<T>::min()) + " to " +
                      std::to_string(std::numeric_limits<T>::max()));
 }

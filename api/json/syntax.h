@@ -20,7 +20,7 @@ struct Value {
 
   Kind kind = Kind::kNull;
   std::string name{};          // If it is a member of an object.
-  std::string text{};          // A string's content, or the literal of a bool or a number.
+  std::string text{};          // A string's content, a bool, or a number in its shortest form.
   std::vector<Value> items{};  // Of an array or an object.
 };
 

@@ -142,6 +142,9 @@ TEST(Json, AnIntegerThatDoesNotFitIsRefused) {
     EXPECT_ERROR(FromJson<Property>(text), Error::kInvalid, "must be an integer from");
   }
   EXPECT_ERROR(FromJson<uint64_t>("-1"), Error::kInvalid);
+  EXPECT_EQ(Must(FromJson<uint64_t>("3.00e4")), 30'000);
+  EXPECT_ERROR(FromJson<uint64_t>("9007199254740993.0"), Error::kInvalid);
+  EXPECT_ERROR(FromJson<uint64_t>(R"("1")"), Error::kInvalid);
   EXPECT_ERROR(FromJson<uint64_t>("1.5"), Error::kInvalid);
   EXPECT_ERROR(FromJson<Property>("1e999"), Error::kInvalid);
 }

@@ -1,5 +1,7 @@
 // The command line of `dormouse`, its exit codes and its manual.
 
+#include <sys/resource.h>
+
 #include <filesystem>
 #include <fstream>
 #include <iterator>
@@ -89,6 +91,20 @@ TEST_F(Program, LostInputOrOutputExitsWithOne) {
   Expect(1, "dormouse --version >/dev/full", "cannot write the output");
   Expect(0, "yes {} | { dormouse batch store; echo exit $? >&2; } | true", "exit 1");
   Expect(0, "dormouse batch store");
+}
+
+TEST_F(Program, AFailedCloseExitsWithOne) {
+  test::Shell batch(scratch_.path(), "trap '' XFSZ; exec dormouse batch store");
+  batch.Write(R"({"op":"register","owner":"a","machine":"A","types":["t"]}
+      {"op":"create","owner":"a","lock":"l","id":"6f1c0a52-9d3e-4b7a-8c41-2e5f7b9d0a13","type":"t"}
+      {"op":"save","lock":"l","state":""}
+  )");
+  for (int i = 0; i < 3; ++i) ASSERT_THAT(batch.ReadLine().value_or(""), HasSubstr(R"("ok":true)"));
+  const rlimit no_more_writing{};
+  ASSERT_EQ(prlimit(batch.process(), RLIMIT_FSIZE, &no_more_writing, nullptr), 0);
+  const auto [exit_code, output] = batch.Finish();
+  EXPECT_EQ(exit_code, 1);
+  EXPECT_THAT(output, HasSubstr("File too large"));
 }
 
 TEST_F(Program, TheBenchmarkPrintsJson) {

@@ -23,6 +23,8 @@ class Shell {
   // Sends SIGKILL unless it has finished. Start the command with `exec` for that to reach it.
   ~Shell();
 
+  pid_t process() const { return process_; }
+
   void Write(std::string_view text) const;
   // None once the output has ended.
   std::optional<std::string> ReadLine();
