@@ -103,7 +103,9 @@ absl::StatusOr<bool> Database::Get(Family family, std::string_view key, Reach re
   rocksdb::PinnableSlice value;
   const rocksdb::Status status = rocks_->db->Get(options, (*rocks_)[family], key, &value);
   if (status.IsNotFound()) return true;
-  if (status.IsIncomplete() && reach == Reach::kMemory) return false;
+  // When a table is not open, RocksDB 7.8 says that the key may exist by giving an empty value.
+  if (reach == Reach::kMemory && (status.IsIncomplete() || (status.ok() && value.empty())))
+    return false;
   if (!status.ok()) return FromRocks(status);
   if (!decode(value.ToStringView())) return Malformed(family, key);
   return true;

@@ -32,7 +32,7 @@ class Database {
   format::Position position() const { return position_; }
 
   // Calls `decode` with the value, if there is one; `corrupt` if that returns false. Returns false
-  // if the answer is beyond `reach`.
+  // if the answer is beyond `reach`. Not for keys whose values are empty.
   absl::StatusOr<bool> Get(format::Family family, std::string_view key, Reach reach,
                            absl::FunctionRef<bool(std::string_view)> decode) const;
   // Calls `decode` with up to `max` keys in [from, until), in order.
