@@ -20,7 +20,7 @@ constexpr uint64_t kReachable = 32 << 10;
 Generator::Generator(uint64_t seed, const Model& model) : random_(seed), model_(model) {
   // Few instances collide often, and many overflow a small memory budget.
   ids_.resize(OneOf({12, 80, 160}));
-  for (InstanceId& id : ids_) id = {OneOf<uint64_t>({0, ~uint64_t{0}, random_()}), random_() | 1};
+  for (InstanceId& id : ids_) id = NewId();
   used_owners_ = {OwnerId{0}, OwnerId{~uint64_t{0}}};
   used_locks_ = {{.id = ids_.front()}};
 }
@@ -217,7 +217,20 @@ LockToken Generator::AnyLock() {
   return used_locks_[used_locks_.size() - 1 - Below(span)];
 }
 
-InstanceId Generator::AnyId() { return Malformed() ? InstanceId() : Pick(ids_); }
+InstanceId Generator::NewId() {
+  return {OneOf<uint64_t>({0, ~uint64_t{0}, random_()}), random_() | 1};
+}
+
+InstanceId Generator::AnyId() {
+  if (Malformed()) return {};
+  InstanceId& id = ids_[Below(ids_.size())];
+  // An id that is completed and kept is of no more use, and in the end they all would be.
+  const auto record = model_.records().find(id);
+  if (record != model_.records().end() && IsCompleted(record->second.data.status) && OneIn(3)) {
+    id = NewId();
+  }
+  return id;
+}
 
 LoadOptions Generator::AnyLoadOptions() {
   LoadOptions options{.accept_uninitialized = OneIn(3), .timeout = AnyWait()};

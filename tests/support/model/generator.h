@@ -69,6 +69,7 @@ class Generator {
   std::vector<LockToken> HeldLocks() const;
   OwnerId AnyOwner();
   LockToken AnyLock();
+  InstanceId NewId();
   InstanceId AnyId();
   NewInstance AnyNewInstance() { return {AnyId(), AnyType()}; }
   LoadOptions AnyLoadOptions();
