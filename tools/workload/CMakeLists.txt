@@ -1,4 +1,4 @@
 dormouse_library(workload
   SOURCES cycle.cc demo.cc dormouse_driver.cc histogram.cc inputs.cc orders.cc system.cc text.cc
   PUBLIC dormouse::api
-  PRIVATE dormouse_store absl::str_format)
+  PRIVATE dormouse::store absl::str_format)
