@@ -70,8 +70,9 @@ absl::Status Database::Connect(std::shared_ptr<io::FileSystem> files, uint64_t c
       rocksdb::DB::Open(options, directory_, families, &rocks_->families, &db);
   rocks_->db.reset(db);
 #endif
-  // This is how RocksDB reports that a file or a family is missing.
-  if (!create && (status.IsInvalidArgument() || status.IsPathNotFound() || status.IsNotFound())) {
+  // A missing file or family comes as any of these, and not every message has a path.
+  if (!create && (status.IsCorruption() || status.IsInvalidArgument() || status.IsPathNotFound() ||
+                  status.IsNotFound())) {
     return MakeError(Error::kCorrupt, directory_ + " is damaged: " + status.ToString());
   }
   return FromRocks(status);

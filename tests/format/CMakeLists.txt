@@ -1,0 +1,2 @@
+find_package(ZLIB REQUIRED)
+dormouse_test(format_test SOURCES format_test.cc PRIVATE dormouse::format ZLIB::ZLIB)

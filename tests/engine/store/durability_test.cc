@@ -1,0 +1,243 @@
+// What each call waits for, and what the store does when its disk is slow, full or failing.
+
+#include <atomic>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "tests/engine/store/fixture.h"
+
+namespace dormouse::test {
+namespace {
+
+class Durable : public testing::Test {
+ protected:
+  void Open(const Options& options = {}) {
+    owner_.reset();
+    store_.reset();
+    store_.emplace(Must(OpenOn(disk_, options)));
+    owner_.emplace(Host(*store_));
+  }
+  Lock LockOf(uint64_t number) { return std::move(Must(owner_->Load(Id(number))).lock); }
+  std::string StateAfterPowerCut(uint64_t number) {
+    return std::string(Must(Must(OpenOn(disk_->AfterPowerCut(1))).Get(Id(number))).state.view());
+  }
+  // How many instances a host finds to claim on this disk.
+  static size_t Runnable(const std::shared_ptr<SimulatedDisk>& disk) {
+    Store store = Must(OpenOn(disk));
+    return Must(Host(store).Claim({.max = 10})).size();
+  }
+
+  std::shared_ptr<SimulatedDisk> disk_ = std::make_shared<SimulatedDisk>();
+  std::optional<Store> store_;
+  std::optional<Owner> owner_;
+};
+
+TEST_F(Durable, ASaveAndEveryAnswerThatSawItWaitForTheSync) {
+  Open();
+  ASSERT_OK(Put(*owner_, 1, {.state = "old"}));
+  ASSERT_OK(Put(*owner_, 2, {.state = "other", .add_keys = {"spare"}}));
+  Lock lock = LockOf(1);
+  Lock other = LockOf(2);
+  ASSERT_OK(other.Save({.free_keys = {"spare"}}));  // Now the key's absence is in memory.
+
+  Barrier sync(*disk_, Operation::kSync, ".log");
+  Commit save = lock.SaveAsync({.state = "new",
+                                .status = ExecutionStatus::kExecuting,
+                                .add_keys = {"spare"},
+                                .unlock = true});
+  Pending<Instance> get = store_->GetAsync(Id(1));
+  Pending<bool> runnable = owner_->WaitRunnableAsync(absl::ZeroDuration());
+  Commit taken = other.SaveAsync({.add_keys = {"spare"}});
+  Pending<std::vector<Loaded>> claim = owner_->ClaimAsync();
+  Pending<Loaded> load = owner_->LoadAsync(Id(1));
+  ASSERT_TRUE(sync.AwaitArrival());
+  EXPECT_FALSE(save.ready() || get.ready() || runnable.ready() || taken.ready() || claim.ready() ||
+               load.ready());
+  EXPECT_EQ(StateAfterPowerCut(1), "old");
+
+  sync.Open();
+  EXPECT_OK(save.Wait());
+  EXPECT_EQ(StateAfterPowerCut(1), "new");
+  EXPECT_EQ(Must(get.Wait()).state, "new");
+  EXPECT_TRUE(Must(runnable.Wait()));
+  EXPECT_ERROR(taken.Wait(), Error::kKeyTaken);
+  EXPECT_ERROR(load.Wait(), Error::kLocked);
+  EXPECT_EQ(Must(claim.Wait()).size(), 1U);
+}
+
+TEST_F(Durable, LocksDoNotWaitForTheDiskButReachItByThemselves) {
+  Open();
+  ASSERT_OK(Put(*owner_, 1, {.state = "s"}));
+  Barrier sync(*disk_, Operation::kSync, ".log");
+  EXPECT_OK(LockOf(1).Release());
+  EXPECT_OK(owner_->Create(Id(2), "t"));
+  const Lock held = LockOf(1);
+  EXPECT_ERROR(owner_->Load(Id(1)), Error::kLocked);
+  EXPECT_EQ(Runnable(disk_->AfterPowerCut(1)), 0U);
+  sync.Open();
+  EXPECT_TRUE(Eventually([&] { return Runnable(disk_->AfterPowerCut(1)) == 1; }));
+}
+
+TEST_F(Durable, AClaimIsWithTheKernelBeforeItReturns) {
+  Open();
+  ASSERT_OK(Put(*owner_, 1, {.state = "s", .set_timers = {{"t", absl::UnixEpoch()}}}));
+  const Barrier sync(*disk_, Operation::kSync, ".log");
+  const std::vector<Loaded> claimed = Must(owner_->Claim());
+  Store after = Must(OpenOn(disk_->AfterProcessDeath()));
+  EXPECT_THAT(Must(Host(after).Claim()).at(0).reasons,
+              testing::ElementsAre(Reason::kRecovered, Reason::kTimer));
+}
+
+TEST_F(Durable, ProcessDurabilityAcknowledgesAWriteAndSyncsLater) {
+  Open({.durability = Durability::kProcess});
+  Barrier sync(*disk_, Operation::kSync, ".log");
+  ASSERT_OK(Put(*owner_, 1, {.state = "s", .status = ExecutionStatus::kExecuting}));
+  EXPECT_EQ(Runnable(disk_->AfterProcessDeath()), 1U);
+  EXPECT_EQ(Runnable(disk_->AfterPowerCut(1)), 0U);
+  sync.Open();
+  EXPECT_TRUE(Eventually([&] { return Runnable(disk_->AfterPowerCut(1)) == 1; }));
+}
+
+TEST_F(Durable, AsynchronousCallsNeverTouchTheDiskOnTheCallersThread) {
+  Open();
+  ASSERT_OK(Put(*owner_, 1, {.state = "s", .status = ExecutionStatus::kExecuting}));
+  ASSERT_OK(Put(*owner_, 2, {.state = "s", .add_keys = {"k"}}));
+  Open();  // Nothing is in memory, and the journal is too small for the save below.
+  std::atomic<int> touches = 0;
+  disk_->SetHook([&, caller = std::this_thread::get_id()](Operation, const std::string&) {
+    touches += std::this_thread::get_id() == caller ? 1 : 0;
+    return absl::OkStatus();
+  });
+  EXPECT_EQ(Must(owner_->ClaimAsync().Wait()).size(), 1U);
+  Loaded loaded = Must(owner_->LoadByKeyAsync("k").Wait());
+  Commit large = loaded.lock.SaveAsync({.state = std::string(3 << 20, 'x')});
+  Commit last = loaded.lock.SaveAsync({.state = "last", .add_keys = {"new"}, .unlock = true});
+  EXPECT_EQ(Must(store_->GetAsync(Id(2)).Wait()).state, "last");
+  EXPECT_OK(large.Wait());
+  EXPECT_OK(last.Wait());
+  EXPECT_EQ(touches, 0);
+  disk_->SetHook(nullptr);
+}
+
+TEST_F(Durable, AFailedSyncIsOfUnknownOutcomeAndTheStoreRecoversByItself) {
+  for (const char* suffix : {".log", ".sst"}) {
+    SCOPED_TRACE(suffix);
+    disk_ = std::make_shared<SimulatedDisk>();
+    Open({.memory_budget = 64 << 10});
+    ASSERT_OK(Put(*owner_, 1, {.state = "0"}));
+    Lock lock = LockOf(1);
+    disk_->SetHook([suffix, failed = std::make_shared<std::atomic<bool>>()](
+                       Operation operation, const std::string& path) {
+      const bool fail =
+          operation == Operation::kSync && path.ends_with(suffix) && !failed->exchange(true);
+      return fail ? MakeError(Error::kIoError, "EIO") : absl::OkStatus();
+    });
+    size_t acknowledged = 1;
+    absl::Status status;
+    while ((status = lock.Save({.state = std::string(acknowledged + 1000, 'x')})).ok()) {
+      acknowledged += 1000;
+    }
+    if (suffix == std::string(".log")) {
+      EXPECT_ERROR(status, Error::kOutcomeUnknown, "EIO");
+    }
+
+    ASSERT_TRUE(Eventually([&] { return ErrorOf(owner_->Renew()) == Error::kLeaseExpired; }));
+    owner_.emplace(Host(*store_));
+    const std::vector<Loaded> claimed = Must(owner_->Claim());
+    ASSERT_EQ(claimed.size(), 1U);
+    EXPECT_GT(claimed[0].fence, lock.fence());
+    EXPECT_THAT(claimed[0].state.size(), testing::AnyOf(acknowledged, acknowledged + 1000));
+    EXPECT_EQ(StateAfterPowerCut(1), claimed[0].state.view());
+  }
+}
+
+TEST_F(Durable, OnAFullDiskReadsAndDeletesGoOnAndSavesResumeWhenThereIsRoom) {
+  disk_->SetCapacity(24 << 20);
+  Open();
+  uint64_t saved = 0;
+  absl::Status status;
+  while ((status = Put(*owner_, saved + 1, {.state = std::string(100'000, 'x')})).ok()) ++saved;
+  EXPECT_ERROR(status, Error::kNoSpace);
+  EXPECT_GT(saved, 50U);
+
+  disk_->SetCapacity(disk_->used_bytes() + (1 << 20));  // Others take what write-back freed.
+  ASSERT_TRUE(Eventually(
+      [&] { return ErrorOf(owner_->Create(Id(999), "t").status()) == Error::kNoSpace; }));
+  EXPECT_OK(owner_->Renew());
+  EXPECT_ERROR(LockOf(1).Save({.state = "refused"}), Error::kNoSpace);
+  EXPECT_EQ(Must(store_->Get(Id(1))).state.size(), 100'000U);
+  EXPECT_OK(LockOf(2).Save({.status = ExecutionStatus::kClosed}));
+
+  const auto died_full = disk_->AfterPowerCut(1);
+  Store reopened = Must(OpenOn(died_full));
+  EXPECT_ERROR(reopened.Get(Id(2)), Error::kNotFound);
+  EXPECT_OK(reopened.Get(Id(saved)));
+
+  disk_->SetCapacity(1 << 30);
+  EXPECT_TRUE(Eventually([&] { return LockOf(1).Save({.state = "resumed"}).ok(); }));
+  EXPECT_EQ(StateAfterPowerCut(1), "resumed");
+}
+
+TEST_F(Durable, WhenWriteBackStallsCallsAreBusyAndNothingPilesUp) {
+  constexpr size_t kBudget = 1 << 20;
+  const Bytes state = std::string(10'000, 'x');
+  Open({.memory_budget = kBudget, .busy_timeout = absl::Milliseconds(20)});
+  ASSERT_OK(Put(*owner_, 1, {.state = "s"}));
+  Lock lock = LockOf(1);
+  Barrier flush(*disk_, Operation::kSync, ".sst");
+  uint64_t saved = 1;
+  absl::Status status;
+  while ((status = Put(*owner_, saved + 1, {.state = state})).ok()) ++saved;
+  EXPECT_ERROR(status, Error::kBusy);
+  EXPECT_LT(saved * state.size(), kBudget);
+  EXPECT_ERROR(lock.SaveAsync({.state = "later", .unlock = true}).Wait(), Error::kBusy);
+  EXPECT_OK(store_->Get(Id(saved)));
+  EXPECT_OK(owner_->Renew());
+  flush.Open();
+  EXPECT_TRUE(Eventually([&] { return lock.Save({.state = "later"}).ok(); }));
+}
+
+// From the making of the store, through write-backs, to its closing.
+TEST_F(Durable, APowerCutAtAnyOperationLosesNoAcknowledgedSave) {
+  struct Cut {
+    std::shared_ptr<SimulatedDisk> disk;
+    uint64_t acknowledged;
+  };
+  std::mutex mutex;
+  std::vector<Cut> cuts;
+  std::atomic<uint64_t> acknowledged = 0;
+  disk_->SetHook([&](Operation operation, const std::string& /*path*/) {
+    if (operation == Operation::kSync || operation == Operation::kSyncDirectory) {
+      const std::lock_guard lock(mutex);
+      const uint64_t so_far = acknowledged;
+      cuts.push_back({disk_->AfterPowerCut(cuts.size() % 5 + cuts.size() / 5), so_far});
+    }
+    return absl::OkStatus();
+  });
+  const auto state_of = [](uint64_t number) {
+    return std::string(5000, static_cast<char>(number));
+  };
+  Open({.memory_budget = 64 << 10});
+  for (uint64_t number = 1; number <= 12; acknowledged = number++) {
+    ASSERT_OK(
+        Put(*owner_, number, {.state = state_of(number), .status = ExecutionStatus::kExecuting}));
+  }
+  ASSERT_OK(store_->Close());
+  disk_->SetHook(nullptr);
+
+  EXPECT_GT(cuts.size(), 50U);
+  for (const Cut& cut : cuts) {
+    Store store = Must(OpenOn(cut.disk));
+    const std::vector<Loaded> found = Must(Host(store).Claim({.max = 100}));
+    ASSERT_GE(found.size(), cut.acknowledged);
+    for (uint64_t number = 1; number <= found.size(); ++number) {
+      ASSERT_EQ(found[number - 1].id, Id(number));
+      ASSERT_EQ(found[number - 1].state, state_of(number));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace dormouse::test
