@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <condition_variable>
+#include <filesystem>
 #include <mutex>
 #include <optional>
 #include <utility>
@@ -77,25 +78,26 @@ class Engine final : public Backend {
     return why_shut_;
   }
 
-  void SetDoor(absl::Status why_shut) {
+  // Returns why it was shut before.
+  absl::Status SetDoor(absl::Status why_shut) {
     const std::lock_guard lock(mutex_);
     why_shut.ok() ? door_.fetch_and(~kShut) : door_.fetch_or(kShut);
-    why_shut_ = std::move(why_shut);
     changed_.notify_all();
+    return std::exchange(why_shut_, std::move(why_shut));
   }
 
   absl::Status OpenCore() {
     auto core = Core::Open(files_, path_, options_, failure_);
     if (core.ok()) core_ = *std::move(core);
-    SetDoor(core.status());
+    SetDoor(core.status()).IgnoreError();
     return core.status();
   }
 
   absl::Status CloseCore(absl::Status why) {
-    SetDoor(std::move(why));
-    if (core_ == nullptr) return absl::OkStatus();
+    absl::Status before = SetDoor(why);
+    if (core_ == nullptr) return ErrorOf(before) == Error::kClosed ? absl::OkStatus() : before;
     while (door_.load() != kShut) absl::SleepFor(absl::Microseconds(100));
-    return std::exchange(core_, nullptr)->Close();
+    return std::exchange(core_, nullptr)->Close(std::move(why));
   }
 
   absl::Duration Recover() {
@@ -142,7 +144,10 @@ absl::StatusOr<std::unique_ptr<Backend>> Open(std::shared_ptr<io::FileSystem> fi
 namespace dormouse {
 
 absl::StatusOr<Store> Store::Open(const std::string& path, const Options& options) {
-  DM_ASSIGN_OR_RETURN(auto backend, engine::Open(io::PosixFileSystem(), path, options));
+  std::error_code error;  // Absolute, since the host may change its working directory.
+  const std::string absolute = std::filesystem::absolute(path, error);
+  DM_ASSIGN_OR_RETURN(auto backend,
+                      engine::Open(io::PosixFileSystem(), error ? path : absolute, options));
   return Wrap(std::move(backend), options.polled);
 }
 

@@ -72,6 +72,11 @@ RowKey KeyValueRow(InstanceId id, std::string_view key) {
 
 RowKey KeyRow(std::string_view key) { return {Family::kKeys, std::string(key)}; }
 
+std::optional<InstanceId> InstanceOf(Family family, std::string_view key) {
+  if (family != Family::kInstances && family != Family::kBlobs) return std::nullopt;
+  return DecodeId(key.substr(0, kIdSize));
+}
+
 std::string EncodePlace(const Place& place) {
   std::string key;
   key.reserve(kPlaceSize);

@@ -55,6 +55,9 @@ RowKey KeyValueRow(InstanceId id, std::string_view key);
 // Holds the id of the instance that has `key`.
 RowKey KeyRow(std::string_view key);
 
+// The instance to which a key in Family::kInstances or Family::kBlobs belongs.
+std::optional<InstanceId> InstanceOf(Family family, std::string_view key);
+
 struct QueueId {
   uint64_t number = 0;  // Of a Kind, or for Lane::Held of an Owner.
   Lane lane{};

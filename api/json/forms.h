@@ -20,13 +20,6 @@
 
 namespace dormouse::json {
 
-struct IgnoreField {
-  void operator()(std::string_view /*name*/, const auto& /*field*/) const {}
-};
-
-template <class T>
-concept HasFields = requires(T& value) { T::Fields(value, IgnoreField{}); };
-
 template <class T>
 concept Integer = std::integral<T> && !std::same_as<T, bool>;
 

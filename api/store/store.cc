@@ -9,14 +9,6 @@ namespace dormouse {
 
 using internal::Session;
 
-namespace {
-
-bool EndsTheLock(const Changes& changes) {
-  return changes.unlock || (changes.status && IsCompleted(*changes.status));
-}
-
-}  // namespace
-
 Lock::Lock(std::shared_ptr<Session> session, LockToken token)
     : session_(std::move(session)), token_(token), may_be_held_(true) {}
 

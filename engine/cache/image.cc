@@ -83,19 +83,19 @@ bool Image::FillRecord(RecordTable::Entry& entry, std::optional<Record> record) 
   if (record && !catalog_.Knows(*record)) return false;
   records_.Fill(entry, std::move(record));
   if (const std::optional<Place> place = PlaceOf(entry)) {
-    schedule_.Remove(*place, entry.extra);  // A page may have brought it.
+    schedule_.Discard(*place);
     schedule_.Add(*place, entry.extra, PayloadOf(entry));
   }
   return true;
 }
 
 void Image::FillPage(const schedule::Page& page) {
-  std::vector<format::Mark> keep;
-  for (const format::Mark& mark : page.marks) {
-    const RecordTable::Entry* entry = records_.Find(mark.id);
-    if (entry == nullptr || !entry->known) keep.push_back(mark);
-  }
-  schedule_.EndPaging(page.queue, &page, keep);
+  const auto is_resident = [this](InstanceId id) {
+    const RecordTable::Entry* entry = records_.Find(id);
+    return entry != nullptr && entry->known;
+  };
+  const absl::FunctionRef<bool(InstanceId)> resident = is_resident;
+  schedule_.EndPaging(page, &resident);
 }
 
 bool Image::Advance(format::Micros now) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "dormouse/errors.h"
 #include "dormouse/status_macros.h"
 #include "engine/rules/records.h"
 #include "format/payload.h"
@@ -36,12 +37,15 @@ const Bytes* Reader::FindState(InstanceId id) { return Find(image_.states(), id,
 const Bytes* Reader::FindRow(const format::RowKey& row) { return Find(image_.rows(), row, rows_); }
 
 std::vector<InstanceId> Reader::Front(std::span<const format::QueueId> queues, size_t max) {
+  // Under a small budget, others can evict marks as fast as pages bring them.
+  constexpr int kMostPages = 4;
   std::vector<InstanceId> ids;
-  std::vector<format::Place> places;
+  std::vector<format::Place>& places = front_;
   do {
     ids.clear();
     places.clear();
     page_ = image_.schedule().Front(queues, max, places);
+    if (pages_read_ >= kMostPages && !places.empty()) page_.reset();
     if (page_) {
       missed_ = true;
       break;
@@ -51,26 +55,32 @@ std::vector<InstanceId> Reader::Front(std::span<const format::QueueId> queues, s
       if (record != nullptr && rules::PlaceOf(place.mark.id, *record) == place) {
         ids.push_back(place.mark.id);
       } else if (image_.records().Find(place.mark.id)->known) {
-        auto none = timerwheel::Handle::kNone;
-        image_.schedule().Remove(place, none);  // It came from a page that was out of date.
+        image_.schedule().Discard(place);  // It came from a page that was out of date.
       }
     }
   } while (!missed_ && ids.size() < places.size());
   return ids;
 }
 
+void Reader::SetAside(InstanceId id) {
+  for (const format::Place& place : front_) {
+    if (place.mark.id == id) image_.schedule().SetAside(place);
+  }
+}
+
 absl::StatusOr<bool> Reader::Fetch(std::unique_lock<std::mutex>& lock,
                                    const storage::Database& database, Reach reach) {
   if (page_ && reach == Reach::kMemory) return false;
-  if (page_) image_.schedule().BeginPaging(page_->queue);
+  if (page_) image_.schedule().BeginPaging(*page_);
   lock.unlock();
   const absl::StatusOr<bool> found = Read(database, reach);
   lock.lock();
   if (found.ok() && *found) {
     DM_RETURN_IF_ERROR(Fill(database));
   } else if (page_) {
-    image_.schedule().EndPaging(page_->queue, nullptr, {});
+    image_.schedule().EndPaging(*page_, nullptr);
   }
+  if (ErrorOf(found.status()) == Error::kCorrupt && unreadable_) SetAside(*unreadable_);
   return found;
 }
 
@@ -82,6 +92,7 @@ absl::StatusOr<bool> Reader::Read(const storage::Database& database, Reach reach
       value = decode(bytes);
       return value.has_value();
     });
+    if (!found.ok()) unreadable_ = format::InstanceOf(family, key);
   };
   for (auto& [entry, value] : records_.wanted()) {
     get(Family::kInstances, format::EncodeId(entry->key), value, format::DecodeRecord);
@@ -106,9 +117,14 @@ absl::StatusOr<bool> Reader::Read(const storage::Database& database, Reach reach
 }
 
 absl::Status Reader::Fill(const storage::Database& database) {
-  if (page_) image_.FillPage(*std::exchange(page_, std::nullopt));
+  if (page_) {
+    image_.FillPage(*page_);
+    page_.reset();
+    ++pages_read_;
+  }
   for (auto& [entry, value] : records_.wanted()) {
     if (!entry->known && !image_.FillRecord(*entry, std::move(value))) {
+      SetAside(entry->key);
       return database.Malformed(Family::kInstances, format::EncodeId(entry->key));
     }
   }

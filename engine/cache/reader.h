@@ -33,7 +33,11 @@ class Reader final : public rules::View {
   const Bytes* FindRow(const format::RowKey& row) override;
 
   // The first `max` instances that are due in `queues`, their records in memory, unless missed().
+  // Fewer, but at least one, if finding more would take many pages.
   std::vector<InstanceId> Front(std::span<const format::QueueId> queues, size_t max);
+
+  // If Front came across this instance, keeps it from failing the next call too.
+  void SetAside(InstanceId id);
 
   bool missed() const { return missed_; }
   // The latest changes that the Finds have shown.
@@ -70,6 +74,9 @@ class Reader final : public rules::View {
   Pins<StateTable> states_;
   Pins<RowTable> rows_;
   std::optional<schedule::Page> page_;
+  int pages_read_ = 0;
+  std::vector<format::Place> front_;
+  std::optional<InstanceId> unreadable_;
   Stamp seen_;
   bool missed_ = false;
 };

@@ -16,8 +16,6 @@ namespace {
 
 constexpr uint64_t kBlockSize = 4 << 10;
 constexpr uint64_t kLargestFrame = 256 << 10;
-// Kept free for forced changes.
-constexpr uint64_t kHeadroom = 64 << 10;
 constexpr uint64_t kAnySize = std::numeric_limits<uint64_t>::max();
 
 // The most that `size` bytes of stream can take from the segments. They are written in at most two
@@ -76,8 +74,8 @@ Journal::Journal(Segments segments, Position start, uint64_t largest_segment)
 
 uint64_t Journal::Room() const { return usable_bytes_ - offset_; }
 
-bool Journal::Fits(size_t size) const {
-  return Footprint(appended() - reached(Stage::kWritten) + size) + kHeadroom <= Room();
+bool Journal::Fits(size_t size, uint64_t headroom) const {
+  return Footprint(appended() - reached(Stage::kWritten) + size) + headroom <= Room();
 }
 
 uint64_t Journal::NextSegmentSize() const {
@@ -91,8 +89,9 @@ void Journal::NoteRoom() {
 
 std::optional<Position> Journal::Append(const format::Change& change, size_t size, bool force) {
   const std::lock_guard lock(mutex_);
-  if (!force && !Fits(size)) return std::nullopt;
-  format::EncodeChange(change, size, buffered_);
+  const bool fits = overflow_.size() == 0 && Fits(size, force ? 0 : kHeadroom);
+  if (!fits && !force) return std::nullopt;
+  format::EncodeChange(change, size, fits ? buffered_ : overflow_);
   const Position end = appended() + size;
   appended_.store(end, std::memory_order_release);
   return end;
@@ -103,6 +102,10 @@ absl::Status Journal::Await(Position position, Stage stage) {
   std::unique_lock lock(mutex_);
   while (reached(stage) < position) {
     if (!failure_.ok()) return failure_;
+    if (reached(stage) == appended() - overflow_.size()) {
+      DM_RETURN_IF_ERROR(PlaceOverflow(lock));
+      continue;
+    }
     if (writing_ || (stage == Stage::kSynced && syncing_)) {
       progress_.wait(lock);
       continue;
@@ -113,11 +116,18 @@ absl::Status Journal::Await(Position position, Stage stage) {
                            absl::StrFormat("the journal failed, so the store will recover from "
                                            "disk with or without this change: %s",
                                            status.message()));
-      failed_.store(true, std::memory_order_release);
     }
     progress_.notify_all();
   }
   return absl::OkStatus();
+}
+
+absl::Status Journal::PlaceOverflow(std::unique_lock<std::mutex>& lock) {
+  const absl::Status status = Unlocked(lock, [this] {
+    const std::lock_guard segments_lock(segments_mutex_);
+    return AddSegment(kSmallestSegment);
+  });
+  return status.ok() ? status : MakeError(Error::kNoSpace, std::string(status.message()));
 }
 
 absl::Status Journal::WriteAndSync(std::unique_lock<std::mutex>& lock) {
@@ -156,12 +166,6 @@ absl::Status Journal::WriteBuffered(std::unique_lock<std::mutex>& lock) {
 }
 
 absl::Status Journal::WriteFrame(std::unique_lock<std::mutex>& lock, Position& start) {
-  if (usable_.empty()) {  // Only forced changes get this far.
-    return Unlocked(lock, [this] {
-      const std::lock_guard segments_lock(segments_mutex_);
-      return AddSegment(kSmallestSegment);
-    });
-  }
   const OpenSegment segment = usable_.front();
   const uint64_t size = std::min(
       {format::kFrameHeaderSize + draining_.size(), segment.entry.size() - offset_, kLargestFrame});
@@ -198,6 +202,11 @@ void Journal::Adopt(OpenSegment segment) {
   const std::lock_guard lock(mutex_);
   usable_bytes_ += segment.entry.size();
   usable_.push_back(std::move(segment));
+  if (overflow_.size() > 0 && Fits(0, /*headroom=*/0)) {
+    std::string bytes(overflow_.size(), '\0');
+    overflow_.Drain(bytes);
+    buffered_.Append(bytes);
+  }
   NoteRoom();
 }
 
@@ -214,7 +223,7 @@ absl::Status Journal::Grow(size_t size, uint64_t allowance) {
   const std::lock_guard segments_lock(segments_mutex_);
   while (true) {
     std::unique_lock lock(mutex_);
-    const bool fits = Fits(size);
+    const bool fits = overflow_.size() == 0 && Fits(size);
     if (fits && !low_on_room()) return absl::OkStatus();
     const uint64_t wanted =
         std::clamp<uint64_t>(std::bit_floor(size), NextSegmentSize(), largest_segment_);

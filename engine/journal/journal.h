@@ -40,19 +40,20 @@ class Journal {
                                                          uint64_t largest_segment);
 
   // Buffers `change`, whose EncodedSize is `size`, and returns the position of its end. Gives none
-  // if the segments might not hold it, unless `force`, in which case a full disk can fail the
-  // journal. Never waits for the disk.
+  // if the segments might not hold it, unless `force`: then it stays in memory until they do. Never
+  // waits for the disk.
   std::optional<Position> Append(const format::Change& change, size_t size, bool force);
 
   // Returns once the stream up to `position` has reached `stage`. A failure to write or sync is
-  // final: every wait for a later position then gives `outcome_unknown`.
+  // final: every wait for a later position then gives `outcome_unknown`. A wait for a forced change
+  // that the disk has no room for gives `no_space`, once all before it has reached `stage`.
   absl::Status Await(Position position, Stage stage);
 
   Position appended() const { return appended_.load(std::memory_order_acquire); }
   Position reached(Stage stage) const {
     return (stage == Stage::kSynced ? synced_ : written_).load(std::memory_order_acquire);
   }
-  bool failed() const { return failed_.load(std::memory_order_acquire); }
+
   // The bytes of segment used so far, padding and those found at opening included.
   uint64_t consumed() const { return consumed_.load(std::memory_order_relaxed); }
   // Whether it is time to call Grow.
@@ -73,9 +74,12 @@ class Journal {
   absl::Status Close();
 
  private:
+  // Kept free for forced changes.
+  static constexpr uint64_t kHeadroom = 64 << 10;
+
   Journal(Segments segments, Position start, uint64_t largest_segment);
 
-  bool Fits(size_t size) const;
+  bool Fits(size_t size, uint64_t headroom = kHeadroom) const;
   uint64_t Room() const;
   uint64_t NextSegmentSize() const;
   void NoteRoom();
@@ -83,6 +87,7 @@ class Journal {
   void Adopt(OpenSegment segment);
   void LeaveSegment(Position end);
   absl::Status DropTrimmedSegments();
+  absl::Status PlaceOverflow(std::unique_lock<std::mutex>& lock);
   absl::Status WriteBuffered(std::unique_lock<std::mutex>& lock);
   absl::Status WriteFrame(std::unique_lock<std::mutex>& lock, Position& start);
   absl::Status WriteAndSync(std::unique_lock<std::mutex>& lock);
@@ -96,6 +101,7 @@ class Journal {
   std::mutex mutex_;  // Never held during I/O.
   std::condition_variable progress_;
   format::Spool buffered_;
+  format::Spool overflow_;          // Follows buffered_, and has no room yet.
   std::deque<Position> filled_;     // Where each full segment ends. The index lists these,
   std::deque<OpenSegment> usable_;  // and then these. The first is being written.
   uint64_t offset_ = 0;             // Of the next frame, in that one.
@@ -116,7 +122,6 @@ class Journal {
   std::atomic<Position> synced_;
   std::atomic<uint64_t> consumed_ = 0;
   std::atomic<bool> low_on_room_ = false;
-  std::atomic<bool> failed_ = false;
 };
 
 }  // namespace dormouse::journal

@@ -139,7 +139,12 @@ absl::Status Claim(OwnerId owner, std::span<const InstanceId> ids, uint64_t max_
     const Record& record = *context.view.FindRecord(id);
     state_bytes += record.head.state_size();
     if (state_bytes > max_state_bytes && !decision.sightings.empty()) break;
-    status.Update(Load(owner, id, record, /*accept_uninitialized=*/false, context, decision));
+    absl::Status loaded =
+        Load(owner, id, record, /*accept_uninitialized=*/false, context, decision);
+    if (!loaded.ok()) {  // Goes on, so that all that is not in memory is asked for at once.
+      status = std::move(loaded);
+      decision.subject = id;
+    }
   }
   return status;
 }

@@ -32,7 +32,7 @@ absl::Status Decide(const command::Release& command, Context& context, Decision&
 absl::Status Decide(const command::Unlock& command, Context& context, Decision& decision);
 absl::Status Decide(const command::Get& command, Context& context, Decision& decision);
 // Locks runnable instances from the start of `ids`: at least one, and more while their states come
-// to no more than `max_state_bytes`.
+// to no more than `max_state_bytes`. If one is damaged, it is the decision's subject.
 absl::Status Claim(OwnerId owner, std::span<const InstanceId> ids, uint64_t max_state_bytes,
                    Context& context, Decision& decision);
 

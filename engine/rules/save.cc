@@ -149,7 +149,7 @@ absl::Status Decide(const command::Save& command, Context& context, Decision& de
   InstanceEdit& edit = change.instances.emplace_back();
   edit.id = lock.id;
   edit.head = record->head;
-  if (changes.unlock || completes) edit.hold.emplace();
+  if (EndsTheLock(changes)) edit.hold.emplace();
   DM_RETURN_IF_ERROR(EditKeys(changes, /*free_all=*/completes, *record, context, edit, change));
   DM_RETURN_IF_ERROR(EditTimers(changes, *record, settings, edit));
   DM_RETURN_IF_ERROR(EditProperties(changes, *record, settings, edit));

@@ -37,6 +37,10 @@ const Schedule::Queue* Schedule::Find(QueueId queue) const {
   return found == queues_.end() ? nullptr : &found->second;
 }
 
+void Schedule::Insert(Queue& queue, const Mark& mark) {
+  if (queue.marks.insert(mark).second) ++marks_;
+}
+
 bool Schedule::Due(QueueId queue, const Mark& mark) const { return DueTime(queue, mark) <= now_; }
 
 void Schedule::Add(const Place& place, Handle& timer, uint64_t payload) {
@@ -45,17 +49,18 @@ void Schedule::Add(const Place& place, Handle& timer, uint64_t payload) {
   }
   if (!Due(place.queue, place.mark)) {
     timer = wheel_.Arm(place.mark.time, payload);
-  } else if (queues_[place.queue].marks.insert(place.mark).second) {
-    ++marks_;
+  } else {
+    Insert(queues_[place.queue], place.mark);
   }
 }
 
 void Schedule::Remove(const Place& place, Handle& timer) {
-  if (timer != Handle::kNone) {
-    wheel_.Cancel(std::exchange(timer, Handle::kNone));
-  } else if (const auto queue = queues_.find(place.queue); queue != queues_.end()) {
-    marks_ -= queue->second.marks.erase(place.mark);
-  }
+  timer == Handle::kNone ? Discard(place) : wheel_.Cancel(std::exchange(timer, Handle::kNone));
+}
+
+void Schedule::Discard(const Place& place) {
+  const auto queue = queues_.find(place.queue);
+  if (queue != queues_.end()) marks_ -= queue->second.marks.erase(place.mark);
 }
 
 void Schedule::Evict(const Place& place, Handle& timer) {
@@ -63,10 +68,10 @@ void Schedule::Evict(const Place& place, Handle& timer) {
   Queue& queue = queues_[place.queue];
   const bool soon = DueTime(place.queue, place.mark) <= now_ + kLookahead;
   if (place.mark < queue.floor && soon && marks_ < max_marks_) {
-    marks_ += queue.marks.insert(place.mark).second ? 1 : 0;
+    Insert(queue, place.mark);
   } else {
     queue.floor = std::min(queue.floor, place.mark);
-    queue.evicted = std::min(queue.evicted, place.mark);
+    for (Page* page : queue.paging) page->evicted.push_back(place.mark);
   }
 }
 
@@ -84,7 +89,7 @@ bool Schedule::Advance(Micros now, absl::FunctionRef<Place(uint64_t)> fired) {
   const timerwheel::Wheel::Progress progress = wheel_.Advance(now, payloads);
   for (const uint64_t payload : std::span(payloads).first(progress.fired)) {
     const Place place = fired(payload);
-    marks_ += queues_[place.queue].marks.insert(place.mark).second ? 1 : 0;
+    Insert(queues_[place.queue], place.mark);
   }
   return progress.caught_up;
 }
@@ -119,21 +124,27 @@ std::optional<Page> Schedule::Front(std::span<const QueueId> queues, size_t max,
   return std::nullopt;
 }
 
-void Schedule::BeginPaging(QueueId queue) {
-  Queue& paged = queues_[queue];
-  if (paged.paging++ == 0) paged.evicted = kEndMark;
+void Schedule::BeginPaging(Page& page) { queues_[page.queue].paging.push_back(&page); }
+
+void Schedule::EndPaging(const Page& page, const absl::FunctionRef<bool(InstanceId)>* resident) {
+  const auto found = queues_.find(page.queue);
+  if (found == queues_.end()) return;  // It has been dropped meanwhile.
+  Queue& queue = found->second;
+  std::erase(queue.paging, &page);
+  if (resident == nullptr) return;
+  const Mark end = page.marks.size() < page.max ? page.until : Successor(page.marks.back());
+  for (const auto* marks : {&page.marks, &page.evicted}) {
+    for (const Mark& mark : *marks) {
+      if (mark < end && !(*resident)(mark.id)) Insert(queue, mark);
+    }
+  }
+  queue.floor = std::max(queue.floor, end);
 }
 
-void Schedule::EndPaging(QueueId queue, const Page* page, std::span<const Mark> keep) {
-  const auto found = queues_.find(queue);
-  if (found == queues_.end()) return;  // It has been dropped meanwhile.
-  Queue& paged = found->second;
-  --paged.paging;
-  if (page == nullptr) return;
-  for (const Mark& mark : keep) marks_ += paged.marks.insert(mark).second ? 1 : 0;
-  const Mark read = page->marks.size() < page->max ? page->until : Successor(page->marks.back());
-  // What was evicted meanwhile may have reached the database too late for the page.
-  paged.floor = std::max(paged.floor, std::min(read, paged.evicted));
+void Schedule::SetAside(const Place& place) {
+  Discard(place);
+  Mark& first = queues_[place.queue].first_set_aside;
+  first = std::min(first, place.mark);
 }
 
 Micros Schedule::NextDue(std::span<const QueueId> queues) const {
@@ -152,7 +163,7 @@ std::vector<format::Floor> Schedule::Floors(std::span<const QueueId> queues) con
   for (const QueueId id : queues) {
     Mark floor = id.lane == Lane::Timer ? Mark{NextTimer()} : kEndMark;
     if (const Queue* queue = Find(id)) {
-      floor = std::min(floor, queue->floor);
+      floor = std::min({floor, queue->floor, queue->first_set_aside});
       if (!queue->marks.empty()) floor = std::min(floor, *queue->marks.begin());
     }
     if (floor == kEndMark) continue;

@@ -36,6 +36,8 @@ struct Page {
   Mark until{};
   size_t max = 0;
   std::vector<Mark> marks{};
+  // Those evicted during the reading, which may have reached the database too late for it.
+  std::vector<Mark> evicted{};
 };
 
 // Not thread-safe.
@@ -46,9 +48,10 @@ class Schedule {
 
   // For a resident instance. `timer` is kept with it, and `payload` is given back by Advance.
   void Add(const Place& place, timerwheel::Handle& timer, uint64_t payload);
-  // Does nothing if `place` is not here.
   void Remove(const Place& place, timerwheel::Handle& timer);
   void Evict(const Place& place, timerwheel::Handle& timer);
+  // Removes a place that a page may have brought.
+  void Discard(const Place& place);
   // Forgets the queues of a kind or an owner that has gone.
   void Drop(uint64_t number);
 
@@ -62,10 +65,14 @@ class Schedule {
   std::optional<Page> Front(std::span<const QueueId> queues, size_t max,
                             std::vector<Place>& places) const;
 
-  // These bracket the reading of a page, during which other calls may go on. `page` is null if the
-  // reading failed. The marks of resident instances must have been left out of `keep`.
-  void BeginPaging(QueueId queue);
-  void EndPaging(QueueId queue, const Page* page, std::span<const Mark> keep);
+  // These bracket the reading of a page, during which other calls may go on. `resident` is null if
+  // the reading failed.
+  void BeginPaging(Page& page);
+  void EndPaging(const Page& page, const absl::FunctionRef<bool(InstanceId)>* resident);
+
+  // Takes the place of a damaged instance out of its queue, so that those behind it can run. It
+  // comes back when the store is next opened, if not sooner.
+  void SetAside(const Place& place);
 
   // When Front may next find something in `queues`, the wheel aside. Ready is earlier than any
   // time.
@@ -84,11 +91,12 @@ class Schedule {
   struct Queue {
     absl::btree_set<Mark> marks;
     Mark floor = format::kEndMark;
-    Mark evicted = format::kEndMark;  // The earliest left to the database while paging.
-    int paging = 0;
+    Mark first_set_aside = format::kEndMark;
+    std::vector<Page*> paging;
   };
 
   const Queue* Find(QueueId queue) const;
+  void Insert(Queue& queue, const Mark& mark);
   bool Due(QueueId queue, const Mark& mark) const;
 
   const size_t max_marks_;

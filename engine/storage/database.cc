@@ -1,5 +1,6 @@
 #include "engine/storage/database.h"
 
+#include <algorithm>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -11,6 +12,7 @@
 #include "engine/storage/rocks_env.h"
 #include "engine/storage/tuning.h"
 #include "rocksdb/db.h"
+#include "rocksdb/sst_file_manager.h"
 #include "rocksdb/version.h"
 #include "rocksdb/write_batch.h"
 
@@ -18,12 +20,15 @@ namespace dormouse::storage {
 
 using format::Family;
 
+constexpr uint64_t kUnreachableBytes = uint64_t{1} << 60;
+
 struct Database::Rocks {
   rocksdb::ColumnFamilyHandle* operator[](Family family) const {
     return families[static_cast<size_t>(family)];
   }
 
   std::unique_ptr<rocksdb::Env> env;
+  std::shared_ptr<rocksdb::SstFileManager> space;
   std::unique_ptr<rocksdb::DB> db;
   std::vector<rocksdb::ColumnFamilyHandle*> families;
   rocksdb::WriteBatch batch;
@@ -58,8 +63,13 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(std::shared_ptr<io::Fil
 
 absl::Status Database::Connect(std::shared_ptr<io::FileSystem> files, uint64_t cache_bytes,
                                bool create) {
+  const uint64_t spare_bytes = files->FreeBytes(directory_).value_or(kUnreachableBytes) / 4;
   rocks_->env = NewRocksEnv(std::move(files));
-  const rocksdb::DBOptions options = DatabaseOptions(*rocks_->env, create);
+  rocks_->space.reset(rocksdb::NewSstFileManager(rocks_->env.get()));
+  rocks_->space->SetMaxAllowedSpaceUsage(kUnreachableBytes);
+  AllowCompactions(spare_bytes);
+  rocksdb::DBOptions options = DatabaseOptions(*rocks_->env, create);
+  options.sst_file_manager = rocks_->space;
   const auto families = FamilyOptions(cache_bytes);
 #if ROCKSDB_MAJOR >= 10
   const rocksdb::Status status =
@@ -118,6 +128,8 @@ absl::Status Database::Scan(Family family, std::string_view from, std::string_vi
   rocksdb::ReadOptions options;
   options.iterate_upper_bound = &bound;  // Else it would walk over the deleted keys beyond.
   options.fill_cache = false;
+  // We write none, and looking for them is where RocksDB 7.8 can overlook a failed read.
+  options.ignore_range_deletions = true;
   const std::unique_ptr<rocksdb::Iterator> it(rocks_->db->NewIterator(options, (*rocks_)[family]));
   for (it->Seek(from); it->Valid(); it->Next()) {
     if (!decode(it->key().ToStringView())) return Malformed(family, it->key().ToStringView());
@@ -164,9 +176,25 @@ absl::Status Database::Flush(format::Position position) {
     Put(static_cast<Family>(i), format::kPositionKey, format::EncodePosition(position));
   }
   DM_RETURN_IF_ERROR(WriteBatch().status());
-  rocksdb::FlushOptions options;
-  options.allow_write_stall = true;  // The next write-back then waits, and not this one's memory.
-  return FromRocks(rocks_->db->Flush(options, rocks_->families));
+  return FromRocks(rocks_->db->Flush({}, rocks_->families));
+}
+
+void Database::AllowCompactions(uint64_t bytes) {
+  // RocksDB starts a compaction if its input, its files and this buffer are within the maximum.
+  // Lowering the maximum itself would fail flushes too.
+  const uint64_t used = rocks_->space->GetTotalSize();
+  rocks_->space->SetCompactionBufferSize(kUnreachableBytes - used -
+                                         std::min(bytes, kUnreachableBytes / 2));
+}
+
+uint64_t Database::UncompactedFlushes() const {
+  uint64_t most = 0;
+  for (rocksdb::ColumnFamilyHandle* family : rocks_->families) {
+    std::string files;
+    rocks_->db->GetProperty(family, "rocksdb.num-files-at-level0", &files);
+    most = std::max<uint64_t>(most, std::strtoull(files.c_str(), nullptr, 10));
+  }
+  return most;
 }
 
 }  // namespace dormouse::storage

@@ -43,13 +43,19 @@ class Database {
   // These gather a batch.
   void Put(format::Family family, std::string_view key, std::string_view value);
   void Delete(format::Family family, std::string_view key);
-  // For a key that has been put exactly once since it was last deleted. It leaves no tombstone.
+  // For a key that has been put exactly once since it was last deleted. Its tombstone goes with
+  // that value, at the first compaction that meets both.
   void DeleteOnce(format::Family family, std::string_view key);
   // Makes the batch readable, but not durable. Returns about how much memory that took.
   absl::StatusOr<size_t> WriteBatch();
   // Makes all that was written durable, in one atomic step, as the store at `position`. After a
   // failure the database is fit only to be closed.
   absl::Status Flush(format::Position position);
+
+  // From now on no compaction starts that could need more than `bytes` of the disk.
+  void AllowCompactions(uint64_t bytes);
+  // How far compaction is behind. Each slows reads down.
+  uint64_t UncompactedFlushes() const;
 
  private:
   struct Rocks;

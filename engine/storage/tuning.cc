@@ -82,6 +82,10 @@ rocksdb::DBOptions DatabaseOptions(rocksdb::Env& env, bool create) {
   options.compaction_readahead_size = 1 << 20;
   // A new MANIFEST for every edit: RocksDB will not open if a power cut tears an append to one.
   options.max_manifest_file_size = 1;
+  [](auto& newer) {
+    if constexpr (requires { newer.max_manifest_space_amp_pct; })
+      newer.max_manifest_space_amp_pct = 0;
+  }(options);
   return options;
 }
 
@@ -100,6 +104,11 @@ std::vector<rocksdb::ColumnFamilyDescriptor> FamilyOptions(uint64_t cache_bytes)
     options.bottommost_compression = rocksdb::kLZ4Compression;
     options.level_compaction_dynamic_level_bytes =
         true;  // Bounds the space that old versions take.
+    // RocksDB never stalls a write, which nothing could interrupt. Our write-backs wait instead.
+    options.level0_slowdown_writes_trigger = 1 << 20;
+    options.level0_stop_writes_trigger = 1 << 20;
+    options.soft_pending_compaction_bytes_limit = 0;
+    options.hard_pending_compaction_bytes_limit = 0;
     families.emplace_back(name, options);
   }
   return families;

@@ -4,6 +4,8 @@
 #include <utility>
 #include <variant>
 
+#include "dormouse/errors.h"
+
 namespace dormouse::engine {
 namespace {
 
@@ -16,7 +18,7 @@ constexpr absl::Duration kSyncPeriod = absl::Milliseconds(50);
 
 absl::Status Acknowledger::Await(Gate gate) {
   absl::Status status = journal_.Await(gate.position, gate.stage);
-  health_.Report(status);
+  if (ErrorOf(status) == Error::kOutcomeUnknown) health_.Report(status);
   return status;
 }
 

@@ -1,20 +1,38 @@
 #include "engine/store/backlog.h"
 
+#include <string>
+#include <type_traits>
 #include <variant>
+
+#include "dormouse/names.h"
 
 namespace dormouse::engine {
 namespace {
 
-bool IsBarrier(const Call& call) {
-  return std::holds_alternative<command::Unregister>(*call.command);
+std::optional<OwnerId> BarrierOf(const Call& call) {
+  const auto* unregister = std::get_if<command::Unregister>(call.command);
+  return unregister == nullptr ? std::nullopt : std::optional(unregister->owner);
 }
 
-size_t BytesOf(const Call& call) {
-  size_t bytes = sizeof(Call) + sizeof(Command);
-  if (const auto* save = std::get_if<command::Save>(call.command)) {
-    if (save->changes.state) bytes += save->changes.state->size();
-    for (const auto& [name, value] : save->changes.metadata) bytes += value ? value->size() : 0;
-    for (const auto& [key, value] : save->changes.key_values) bytes += value.size();
+// About how much memory a part of a command takes.
+template <class Value>
+size_t Weigh(const Value& value) {
+  size_t bytes = sizeof value;
+  const auto add = [&bytes](const auto&... parts) { bytes += (Weigh(parts) + ...); };
+  if constexpr (std::is_same_v<Value, std::string> || std::is_same_v<Value, Bytes>) {
+    bytes += value.size();
+  } else if constexpr (requires { value.begin(); }) {
+    for (const auto& item : value) add(item);
+  } else if constexpr (requires { value.second; }) {
+    add(value.first, value.second);
+  } else if constexpr (requires { value.has_value(); }) {
+    if (value) add(*value);
+  } else if constexpr (requires { value.index(); }) {
+    std::visit(add, value);
+  } else if constexpr (requires { value.changes; }) {
+    add(value.changes);
+  } else if constexpr (HasFields<Value>) {
+    Value::Fields(value, [&](const char* /*name*/, const auto& field) { add(field); });
   }
   return bytes;
 }
@@ -22,20 +40,22 @@ size_t BytesOf(const Call& call) {
 }  // namespace
 
 bool Backlog::HoldsUp(const Call& call) const {
-  return barriers_ > 0 || IsBarrier(call) || subjects_.contains(call.subject);
+  if (const auto* renew = std::get_if<command::Renew>(call.command))
+    return barriers_.contains(renew->owner);
+  return !barriers_.empty() || BarrierOf(call) || subjects_.contains(call.subject);
 }
 
 bool Backlog::Refuses(const Call& call) const {
-  return bytes_ >= max_bytes_ && call.caller == Caller::kAsync && !IsBarrier(call) &&
+  return bytes_ >= max_bytes_ && call.caller == Caller::kAsync && !BarrierOf(call) &&
          !std::holds_alternative<command::Release>(*call.command);
 }
 
 std::pair<Call, Backlog::Weight> Backlog::Admit(Call call) {
   call.Keep();
-  const Weight weight{call.subject, BytesOf(call), IsBarrier(call)};
+  const Weight weight{call.subject, sizeof call + Weigh(*call.command), BarrierOf(call)};
   if (!weight.subject.nil()) ++subjects_[weight.subject];
   bytes_ += weight.bytes;
-  barriers_ += weight.barrier ? 1 : 0;
+  if (weight.barrier) barriers_.insert(*weight.barrier);
   signal_.Raise();
   return {std::move(call), weight};
 }
@@ -53,7 +73,7 @@ std::pair<Call, Backlog::Weight> Backlog::Pop() {
 void Backlog::Done(const Weight& weight) {
   if (!weight.subject.nil() && --subjects_[weight.subject] == 0) subjects_.erase(weight.subject);
   bytes_ -= weight.bytes;
-  barriers_ -= weight.barrier ? 1 : 0;
+  if (weight.barrier) barriers_.erase(barriers_.find(*weight.barrier));
 }
 
 }  // namespace dormouse::engine

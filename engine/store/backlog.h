@@ -3,8 +3,10 @@
 
 #include <cstddef>
 #include <deque>
+#include <optional>
 #include <utility>
 
+#include "absl/container/btree_set.h"
 #include "absl/container/flat_hash_map.h"
 #include "engine/store/call.h"
 #include "engine/store/worker.h"
@@ -20,7 +22,9 @@ class Backlog {
   struct Weight {
     InstanceId subject;
     size_t bytes;
-    bool barrier;  // An Unregister concerns all the owner's locks, so nothing passes it either way.
+    // An Unregister concerns all its owner's locks, so nothing passes it either way but the
+    // renewals of others, which cannot afford to wait.
+    std::optional<OwnerId> barrier;
   };
 
   explicit Backlog(size_t max_bytes) : max_bytes_(max_bytes) {}
@@ -30,6 +34,7 @@ class Backlog {
 
   // Whether a new call must go behind those here.
   bool Holds(const Call& call) const { return bytes_ > 0 && HoldsUp(call); }
+  bool Concerns(InstanceId id) const { return bytes_ > 0 && subjects_.contains(id); }
   // Whether a new call must be refused. One that gives a lock up never is.
   bool Refuses(const Call& call) const;
 
@@ -48,7 +53,7 @@ class Backlog {
   std::deque<std::pair<Call, Weight>> calls_;
   absl::flat_hash_map<InstanceId, size_t> subjects_;
   size_t bytes_ = 0;
-  size_t barriers_ = 0;
+  absl::btree_multiset<OwnerId> barriers_;
 };
 
 }  // namespace dormouse::engine

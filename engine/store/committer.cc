@@ -1,5 +1,6 @@
 #include "engine/store/committer.h"
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 
@@ -16,7 +17,12 @@ using rules::Effect;
 // journal than may be unsynced, so the reservation is durable long before it is needed.
 constexpr uint64_t kNumberBlock = uint64_t{1} << 32;
 
-bool ChangesData(Effect effect) { return effect == Effect::kSave || effect == Effect::kTidy; }
+// Whether it does more than take or release locks. A release may record an error.
+bool ChangesData(const format::Change& change, Effect effect) {
+  const auto has_notes = [](const auto& edit) { return edit.parts[format::kNotes].has_value(); };
+  return effect == Effect::kSave || effect == Effect::kTidy ||
+         std::ranges::any_of(change.instances, has_notes);
+}
 
 }  // namespace
 
@@ -72,7 +78,8 @@ Committer::Result Committer::Commit(format::Change& change, Effect effect, uint6
     return result;
   }
   next_number_ = next_number;
-  health_.Report(image.Apply(change, {.changed = *end, .saved = ChangesData(effect) ? *end : 0}));
+  health_.Report(
+      image.Apply(change, {.changed = *end, .saved = ChangesData(change, effect) ? *end : 0}));
   flusher_.NoteCommit();
   result.verdict = Verdict::kCommitted;
   result.position = *end;
@@ -81,7 +88,9 @@ Committer::Result Committer::Commit(format::Change& change, Effect effect, uint6
 
 absl::Duration Committer::KeepRoom() {
   // A call that finds no room tries for itself, and is told why.
-  if (!health_.failed()) MakeRoom(0).IgnoreError();
+  const uint64_t allowance = disk_.Review();
+  if (!health_.failed()) data_.journal->Grow(0, allowance).IgnoreError();
+  data_.database->AllowCompactions(allowance);
   return absl::Milliseconds(disk_.full() ? 50 : 250);
 }
 

@@ -63,13 +63,13 @@ void Core::WatchClock() {
   options_.clock->Watch(on_jump_);
 }
 
-absl::Status Core::Close() {
+absl::Status Core::Close(absl::Status why) {
   {
     const std::lock_guard watching(clock_watch_->mutex);
     clock_watch_->core = nullptr;
   }
   call_worker_.reset();
-  executor_->Close();
+  executor_->Close(std::move(why));
   flush_worker_.reset();
   room_worker_.reset();
   sync_worker_.reset();

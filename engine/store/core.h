@@ -28,8 +28,9 @@ class Core {
   }
   bool failed() const { return health_.failed(); }
 
-  // Must come before destruction. REQUIRES: no Submit is under way or follows.
-  absl::Status Close();
+  // Must come before destruction. Waiting calls are told `why`.
+  // REQUIRES: no Submit is under way or follows.
+  absl::Status Close(absl::Status why);
 
  private:
   // Lets a clock that outlives us tell us of its jumps.

@@ -6,7 +6,6 @@
 #include <variant>
 #include <vector>
 
-#include "dormouse/errors.h"
 #include "dormouse/status_macros.h"
 #include "engine/rules/records.h"
 #include "engine/rules/rules.h"
@@ -20,6 +19,15 @@ constexpr size_t kSweepSize = 256;
 // A claim first does this many steps of any sweeping or firing that is outstanding, so that it sees
 // a few hundred instances in their right order. It does not wait for a million.
 constexpr int kStepsBeforeClaiming = 4;
+
+std::vector<InstanceId> Unswept(const rules::Catalog& catalog, cache::Reader& reader) {
+  std::vector<format::QueueId> queues;
+  for (const uint64_t owner : catalog.ended_owners()) {
+    queues.push_back({owner, format::Lane::Held});
+    if (queues.size() == kSweepSize) break;
+  }
+  return queues.empty() ? std::vector<InstanceId>() : reader.Front(queues, kSweepSize);
+}
 
 }  // namespace
 
@@ -50,8 +58,9 @@ absl::Status Decider::FindWork(const Call& call, OwnerId owner, uint64_t max,
   DM_RETURN_IF_ERROR(rules::CheckOwner(context.catalog, owner));
   const bool caught_up = image_.Advance(context.now);
   const std::vector<format::QueueId> queues = leases_.QueuesOf(owner, context.catalog);
-  const bool unswept = !context.catalog.ended_owners().empty();
-  const bool behind = unswept || !caught_up;
+  const std::vector<InstanceId> unswept = Unswept(context.catalog, reader);
+  if (reader.missed()) return absl::OkStatus();
+  const bool behind = !unswept.empty() || !caught_up;
   std::vector<InstanceId> ids;
   if (!behind || call.steps >= kStepsBeforeClaiming) {
     ids = reader.Front(queues, std::clamp<uint64_t>(max, 1, kLargestClaim));
@@ -59,25 +68,19 @@ absl::Status Decider::FindWork(const Call& call, OwnerId owner, uint64_t max,
   if (reader.missed()) return absl::OkStatus();
   if (behind && ids.empty()) {
     outcome.preliminary = true;
-    return unswept ? Sweep(context, reader, outcome) : absl::OkStatus();
+    rules::Sweep(unswept, context, outcome.decision);
+    return absl::OkStatus();
   }
   outcome.runnable = !ids.empty();
   if (max == 0) return absl::OkStatus();
-  return rules::Claim(owner, ids, claim_bytes_, context, outcome.decision);
+  absl::Status status = rules::Claim(owner, ids, claim_bytes_, context, outcome.decision);
+  if (!status.ok() && !reader.missed()) reader.SetAside(outcome.decision.subject);
+  return status;
 }
 
 absl::Status Decider::Sweep(rules::Context& context, cache::Reader& reader, Outcome& outcome) {
-  std::vector<format::QueueId> queues;
-  for (const uint64_t owner : context.catalog.ended_owners()) {
-    queues.push_back({owner, format::Lane::Held});
-    if (queues.size() == kSweepSize) break;
-  }
-  const std::vector<InstanceId> ids = reader.Front(queues, kSweepSize);
-  if (reader.missed()) return absl::OkStatus();
-  if (ids.empty() && !queues.empty()) {
-    return MakeError(Error::kCorrupt, "the database's family locks lacks a lock that is held");
-  }
-  rules::Sweep(ids, context, outcome.decision);
+  const std::vector<InstanceId> ids = Unswept(context.catalog, reader);
+  if (!reader.missed()) rules::Sweep(ids, context, outcome.decision);
   return absl::OkStatus();
 }
 

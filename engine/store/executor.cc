@@ -84,6 +84,7 @@ bool Executor::Submit(Command&& command, Completion& completion, Caller caller) 
     next = Run(call, thread, lock, last = {});
   }
   if (next == Next::kParked) return false;
+  if (next == Next::kGiveWay) parts_.waiters.WakeFirstFor(last.contested);
   if (next != Next::kAnswer) {
     if (!parts_.backlog.Refuses(call)) {
       parts_.backlog.PushBack(std::move(call));
@@ -127,7 +128,7 @@ Executor::Next Executor::TryOnce(Call& call, Thread thread, std::unique_lock<std
     const absl::StatusOr<bool> fetched = reader.Fetch(lock, *parts_.data.database, reach);
     if (fetched.ok()) return *fetched ? Next::kRetry : Next::kDefer;
     outcome.status = fetched.status();
-    return Next::kAnswer;
+    return RetryRelease(call, outcome) ? Next::kParked : Next::kAnswer;
   }
   attempt.seen = reader.seen();
 
@@ -149,13 +150,21 @@ Executor::Next Executor::Commit(Call& call, Thread thread, std::unique_lock<std:
                                 Try& attempt) {
   Outcome& outcome = attempt.outcome;
   format::Change& change = outcome.decision.change;
+  for (const format::InstanceEdit& edit : change.instances) {
+    if (!edit.hold || edit.hold->owner() == 0) continue;
+    if (thread != Thread::kOurs && parts_.backlog.Concerns(edit.id)) return Next::kDefer;
+    if (parts_.waiters.AnyAhead(edit.id, call)) {
+      attempt.contested = edit.id;
+      return Next::kGiveWay;
+    }
+  }
   attempt.commit = parts_.committer.Commit(change, outcome.decision.effect, outcome.next_number);
   outcome.status = attempt.commit.refusal;
   switch (attempt.commit.verdict) {
     case Verdict::kCommitted:
       for (const format::InstanceEdit& edit : change.instances) {
-        const bool takes_lock = edit.hold && edit.hold->owner() != 0;
-        if (!takes_lock) parts_.waiters.WakeFirstFor(edit.id);
+        const bool unlocks = edit.erase || (edit.hold && edit.hold->owner() == 0);
+        if (unlocks || edit.parts[format::kKeys]) parts_.waiters.WakeFirstFor(edit.id);
       }
       break;
     case Verdict::kNoRoom:
@@ -178,6 +187,18 @@ Executor::Next Executor::Commit(Call& call, Thread thread, std::unique_lock<std:
   return Next::kAnswer;
 }
 
+// A lock's destructor cannot hear that its release failed, and the lock would stay.
+bool Executor::RetryRelease(Call& call, const Outcome& outcome) {
+  const auto* release = std::get_if<command::Release>(call.command);
+  if (release == nullptr || call.caller != Caller::kAsync || !closed_.ok() ||
+      ErrorOf(outcome.status) != Error::kIoError || !HasTimeLeft(call.give_up, busy_timeout_)) {
+    return false;
+  }
+  const OwnerId owner = release->lock.owner;
+  parts_.waiters.AwaitLock(std::move(call), owner, LockedAction::kBasic);
+  return true;
+}
+
 bool Executor::Park(Call& call, Outcome& outcome) {
   const Patience patience = PatienceOf(*call.command);
   LockedAction action = LockedAction::kNone;
@@ -190,8 +211,8 @@ bool Executor::Park(Call& call, Outcome& outcome) {
     timeout = patience.for_work;
   }
   if (timeout <= absl::ZeroDuration() || !HasTimeLeft(call.give_up, timeout)) return false;
-  if (closing_) {
-    outcome.status = MakeError(Error::kClosed, "the store closed while this call was waiting");
+  if (!closed_.ok()) {
+    outcome.status = closed_;
     return false;
   }
   call.steps = 0;
@@ -251,13 +272,14 @@ Executor::Next Executor::RunFirstOfBacklog(std::unique_lock<std::mutex>& lock) {
   Try last;
   const Next next = Run(call, Thread::kOurs, lock, last);
   // NOLINTBEGIN(bugprone-use-after-move): Run moves from the call only when it parks it.
-  if (next == Next::kStall) parts_.backlog.PushFront(std::move(call));
+  if (next == Next::kStall || next == Next::kGiveWay) parts_.backlog.PushFront(std::move(call));
+  if (next == Next::kGiveWay) parts_.waiters.WakeFirstFor(last.contested);
   if (next == Next::kYield) parts_.backlog.PushBack(std::move(call));
   // If it was woken for a lock and has not taken it, that turn passes to the next in the queue.
   const bool took_it =
       next == Next::kAnswer && last.outcome.status.ok() && call.subject == weight.subject;
-  const bool still_in_line =
-      next == Next::kStall || (next == Next::kParked && call.subject == weight.subject);
+  const bool still_in_line = next == Next::kStall || next == Next::kGiveWay ||
+                             (next == Next::kParked && call.subject == weight.subject);
   if (has_waited && !took_it && !still_in_line) parts_.waiters.WakeFirstFor(weight.subject);
   parts_.backlog.Done(weight);
   lock.unlock();
@@ -271,12 +293,14 @@ absl::Duration Executor::Step() {
   cache::Image& image = *parts_.data.image;
   std::unique_lock lock(parts_.mutex);
   next_step_ = std::numeric_limits<format::Micros>::min();  // Nobody need wake us: we are awake.
-  bool swept = true;
+  // How soon to sweep again.
+  absl::Duration sweep_after = absl::InfiniteDuration();
   if (!image.catalog().ended_owners().empty()) {
     Call sweep;
     Try last;
     Run(sweep, Thread::kOurs, lock, last);
-    swept = last.outcome.status.ok();
+    if (!last.outcome.status.ok()) sweep_after = absl::Milliseconds(50);
+    if (last.commit.verdict == Verdict::kCommitted) sweep_after = absl::ZeroDuration();
   }
   parts_.waiters.WakeAlarms(RealNow());
   for (int i = 0; i < kCallsPerStep && !parts_.backlog.empty(); ++i) {
@@ -284,10 +308,9 @@ absl::Duration Executor::Step() {
     Pause(lock, kStallTime);
     break;
   }
-  const absl::Duration sleep = TimeToSleep();
-  if (image.catalog().ended_owners().empty()) return sleep;
-  Pause(lock, absl::ZeroDuration());
-  return std::min(sleep, swept ? absl::ZeroDuration() : 20 * kStallTime);
+  const absl::Duration sleep = std::min(TimeToSleep(), sweep_after);
+  if (sleep <= absl::ZeroDuration()) Pause(lock, sleep);  // The mutex is not fair by itself.
+  return sleep;
 }
 
 // Wakes the claims for which there is work, and plans the next step.
@@ -308,10 +331,10 @@ absl::Duration Executor::TimeToSleep() {
                    parts_.owners.leases().next_end() - now.monotonic});
 }
 
-void Executor::Close() {
+void Executor::Close(absl::Status why) {
   std::unique_lock lock(parts_.mutex);
-  closing_ = true;
-  // Each is decided once more, and told `closed` if it would wait.
+  closed_ = std::move(why);
+  // Each is decided once more, and told why if it would wait.
   parts_.waiters.WakeAlarms(absl::InfiniteDuration());
   while (!parts_.backlog.empty()) {
     if (RunFirstOfBacklog(lock) == Next::kStall) Pause(lock, kStallTime);

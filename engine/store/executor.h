@@ -37,8 +37,9 @@ class Executor {
   // The step of the store's own thread: keeps time, sweeps, and runs the backlog.
   absl::Duration Step();
 
-  // Answers every call that is waiting. REQUIRES: no Submit or Step is under way or follows.
-  void Close();
+  // Answers every call, with `why` if it would have to wait.
+  // REQUIRES: no Submit or Step is under way or follows.
+  void Close(absl::Status why);
 
  private:
   // Whose thread a call is being run on.
@@ -49,18 +50,22 @@ class Executor {
     kYield,  // Retry, after giving others a turn.
     kStall,  // Retry, after giving the disk time to catch up.
     kDefer,
+    kGiveWay,  // Defer, behind the call that has been waiting for the lock that this one would
+               // take.
     kParked,
   };
   struct Try {
     Outcome outcome;
     Committer::Result commit{Committer::Verdict::kRefused};
     cache::Stamp seen;
+    InstanceId contested;
   };
 
   Next Run(Call& call, Thread thread, std::unique_lock<std::mutex>& lock, Try& last);
   Next TryOnce(Call& call, Thread thread, std::unique_lock<std::mutex>& lock, cache::Reader& reader,
                Try& attempt);
   Next Commit(Call& call, Thread thread, std::unique_lock<std::mutex>& lock, Try& attempt);
+  bool RetryRelease(Call& call, const Outcome& outcome);
   bool Park(Call& call, Outcome& outcome);
   void Answer(Call& call, Thread thread, Try& last);
   Gate GateOf(const Try& last) const;
@@ -74,7 +79,7 @@ class Executor {
 
   // Guarded by the mutex.
   format::Micros next_step_ = format::kNever;
-  bool closing_ = false;
+  absl::Status closed_;
 };
 
 }  // namespace dormouse::engine

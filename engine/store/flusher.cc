@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "dormouse/errors.h"
 #include "dormouse/status_macros.h"
 #include "engine/cache/write_back.h"
 
@@ -52,6 +53,16 @@ bool Flusher::Idle() {
          data_.journal->consumed() - journal_shrunk_ >= kIdleJournalBytes;
 }
 
+// The further compaction is behind, the longer between write-backs, and so the higher the pressure.
+// It is never for ever, as compaction may be waiting for the very space that a write-back frees.
+absl::Duration Flusher::WaitForCompaction() const {
+  constexpr int64_t kHarmless = 16;
+  constexpr absl::Duration kWaitForEach = absl::Milliseconds(250);
+  const int64_t excess = static_cast<int64_t>(data_.database->UncompactedFlushes()) - kHarmless;
+  if (excess <= 0 || disk_.full()) return absl::ZeroDuration();
+  return std::min(last_flush_ + excess * kWaitForEach - RealNow(), absl::Milliseconds(5));
+}
+
 absl::Duration Flusher::Step() {
   if (health_.failed()) return absl::InfiniteDuration();
   const bool idle = Idle();
@@ -59,6 +70,9 @@ absl::Duration Flusher::Step() {
   const bool due = Due();
   asked_ = due;
   lock.unlock();
+  if (const absl::Duration wait = due ? WaitForCompaction() : absl::ZeroDuration();
+      wait > absl::ZeroDuration())
+    return wait;
   const bool flushed = (due || idle) && Flush().ok();
   if ((flushed && idle) || disk_.full()) {
     journal_shrunk_ = data_.journal->consumed();
@@ -78,13 +92,16 @@ absl::Status Flusher::Flush() {
   lock.unlock();
 
   // A clean entry can be evicted, and its stamp with it, so it must be durable first.
+  // If the journal has no room, only releases are left unwritten.
   absl::Status status = journal.Await(position, Stage::kSynced);
+  if (ErrorOf(status) == Error::kNoSpace) status = absl::OkStatus();
   if (status.ok())
     status = cache::WriteBack(frozen_, position, mutex_, *data_.image, *data_.database);
   if (!status.ok()) {
     health_.Report(status);
     return status;
   }
+  last_flush_ = RealNow();
   journal.Trim(position).IgnoreError();  // The next one will do it.
   lock.lock();
   frozen_bytes_ = 0;

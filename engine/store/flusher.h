@@ -35,6 +35,7 @@ class Flusher {
  private:
   bool Due() const;
   bool Idle();
+  absl::Duration WaitForCompaction() const;
 
   const Budget& budget_;
   std::mutex& mutex_;
@@ -52,6 +53,7 @@ class Flusher {
   cache::Frozen frozen_;  // Entries point into it, so it outlives a write-back that fails.
   format::Position last_seen_ = 0;
   absl::Duration quiet_since_;
+  absl::Duration last_flush_;
   uint64_t journal_shrunk_ = 0;
 };
 

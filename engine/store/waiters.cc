@@ -52,9 +52,9 @@ Call Waiters::Take(Ticket ticket) {
   return std::move(parked.call);
 }
 
-void Waiters::WakeFirstInQueue(InstanceId id) {
+Waiters::Ticket Waiters::FirstInQueue(InstanceId id) const {
   const auto first = for_lock_.lower_bound({id, 0});
-  if (first != for_lock_.end() && first->first == id) backlog_.PushFront(Take(first->second));
+  return first != for_lock_.end() && first->first == id ? first->second : 0;
 }
 
 void Waiters::WakeAlarms(absl::Duration now) {

@@ -33,9 +33,16 @@ class Waiters {
     return alarms_.empty() ? absl::InfiniteDuration() : alarms_.begin()->first;
   }
 
-  // Wakes the first in the queue for this instance's lock, ahead of any newcomer.
+  // Whether a call that came before `call` is in the queue for this instance's lock.
+  bool AnyAhead(InstanceId id, const Call& call) const {
+    if (for_lock_.empty()) return false;
+    const Ticket first = FirstInQueue(id);
+    return first != 0 && (call.ticket == 0 || first < call.ticket);
+  }
+  // Puts the first in that queue at the front of the backlog.
   void WakeFirstFor(InstanceId id) {
-    if (!for_lock_.empty()) WakeFirstInQueue(id);
+    if (for_lock_.empty()) return;
+    if (const Ticket first = FirstInQueue(id)) backlog_.PushFront(Take(first));
   }
   void WakeAlarms(absl::Duration now);
   void WakeOwner(OwnerId owner);
@@ -52,7 +59,7 @@ class Waiters {
 
   Ticket Park(Call call, OwnerId owner, absl::Duration delay);
   Call Take(Ticket ticket);
-  void WakeFirstInQueue(InstanceId id);
+  Ticket FirstInQueue(InstanceId id) const;  // 0 if it is empty.
 
   Backlog& backlog_;
   Ticket next_ticket_ = 1;

@@ -184,7 +184,7 @@ absl::Status Save(Script& script, Fields& fields, Reply& /*reply*/) {
   Changes changes;
   fields.Members(changes);
   DM_ASSIGN_OR_RETURN(Lock* const lock, FinishWithLock(script, fields));
-  const bool ends = changes.unlock || (changes.status && IsCompleted(*changes.status));
+  const bool ends = EndsTheLock(changes);
   DM_RETURN_IF_ERROR(lock->Save(std::move(changes)));
   if (ends) script.labels.Ended(*lock);
   return absl::OkStatus();

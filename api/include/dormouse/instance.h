@@ -1,7 +1,4 @@
 // What the store keeps of an instance, and what a save can change.
-//
-// Each struct lists its fields once, in `Fields`, which calls `visit(name, field)` for each. JSON
-// and the other text forms are derived from those lists.
 
 #ifndef DORMOUSE_INSTANCE_H_
 #define DORMOUSE_INSTANCE_H_
@@ -147,6 +144,10 @@ struct Changes {
 };
 
 constexpr bool IsCompleted(ExecutionStatus status) { return status >= ExecutionStatus::kClosed; }
+
+inline bool EndsTheLock(const Changes& changes) {
+  return changes.unlock || (changes.status && IsCompleted(*changes.status));
+}
 
 }  // namespace dormouse
 

@@ -1,4 +1,5 @@
-// The text of our enumerations. Each has a `Names` overload that lists its values in order.
+// The names of our types' parts, from which every text form is derived. An enumeration has a
+// `Names` overload that lists its values in order, and a struct has `Fields`.
 
 #ifndef DORMOUSE_NAMES_H_
 #define DORMOUSE_NAMES_H_
@@ -10,6 +11,16 @@
 #include "absl/strings/match.h"
 
 namespace dormouse {
+
+namespace internal {
+struct IgnoreField {
+  void operator()(const char* /*name*/, const auto& /*field*/) const {}
+};
+}  // namespace internal
+
+// A struct whose `Fields(self, visit)` calls `visit(name, field)` for each of its fields.
+template <class T>
+concept HasFields = requires(T& value) { T::Fields(value, internal::IgnoreField{}); };
 
 template <class Enum>
 concept NamedEnum = requires(Enum value) { Names(value); };

@@ -129,10 +129,9 @@ class Owner {
 class Store {
  public:
   // Opens the store in the directory `path`, and recovers it if it crashed. Makes a new one if the
-  // directory is absent or empty. Locks that were held at a crash are lost, which makes their
-  // instances runnable at once.
-  // Refuses: `invalid` (an option, or a directory that holds something else), `not_found`,
-  // `newer_format`, `in_use`, `corrupt`.
+  // directory is absent or empty; its parent must exist. Locks that were held at a crash are lost,
+  // which makes their instances runnable at once. Refuses: `invalid` (an option, or a directory
+  // that holds something else), `not_found`, `newer_format`, `in_use`, `corrupt`.
   static absl::StatusOr<Store> Open(const std::string& path, const Options& options = {});
 
   // Wraps any back end. `polled` is as in Options.
