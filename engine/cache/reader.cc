@@ -38,14 +38,14 @@ const Bytes* Reader::FindRow(const format::RowKey& row) { return Find(image_.row
 
 std::vector<InstanceId> Reader::Front(std::span<const format::QueueId> queues, size_t max) {
   // Under a small budget, others can evict marks as fast as pages bring them.
-  constexpr int kMostPages = 4;
+  const size_t most_pages = 8 + 2 * queues.size();
   std::vector<InstanceId> ids;
   std::vector<format::Place>& places = front_;
   do {
     ids.clear();
     places.clear();
     page_ = image_.schedule().Front(queues, max, places);
-    if (pages_read_ >= kMostPages && !places.empty()) page_.reset();
+    if (pages_read_ >= most_pages && !places.empty()) page_.reset();
     if (page_) {
       missed_ = true;
       break;

@@ -74,7 +74,7 @@ class Reader final : public rules::View {
   Pins<StateTable> states_;
   Pins<RowTable> rows_;
   std::optional<schedule::Page> page_;
-  int pages_read_ = 0;
+  size_t pages_read_ = 0;
   std::vector<format::Place> front_;
   std::optional<InstanceId> unreadable_;
   Stamp seen_;
