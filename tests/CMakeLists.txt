@@ -11,10 +11,11 @@ function(dormouse_test name)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
   set(tsan_options "halt_on_error=1")
   if(arg_USES_ROCKSDB)
-    string(APPEND tsan_options ":ignore_noninstrumented_modules=1")
+    string(APPEND tsan_options ":ignore_noninstrumented_modules=1"
+           ":suppressions='${PROJECT_SOURCE_DIR}/tests/rocksdb.tsan'")
   endif()
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
-                       PROPERTIES ENVIRONMENT TSAN_OPTIONS=${tsan_options})
+                       PROPERTIES ENVIRONMENT "TSAN_OPTIONS=${tsan_options}")
 endfunction()
 
 add_subdirectory(support)
