@@ -1,5 +1,5 @@
 dormouse_library(api
-  SOURCES bytes.cc clock.cc dispatcher.cc errors.cc id.cc options.cc pending.cc store.cc
+  SOURCES bytes.cc clock.cc dispatcher.cc errors.cc histogram.cc id.cc options.cc pending.cc store.cc
   PUBLIC absl::any_invocable absl::status absl::statusor absl::strings absl::time Threads::Threads
   PRIVATE absl::str_format)
 target_include_directories(dormouse_api PUBLIC ${PROJECT_SOURCE_DIR}/api/include)

@@ -8,6 +8,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "dormouse/errors.h"
 #include "dormouse/names.h"
 
@@ -26,8 +27,9 @@ Expected Parse(const std::string& text, Enum& value) {
 }
 
 Expected Parse(const std::string& text, absl::Duration& value) {
-  absl::Duration parsed;
-  if (!absl::ParseDuration(text, &parsed) || parsed < absl::ZeroDuration()) {
+  absl::Duration parsed = absl::InfiniteDuration();
+  if (!absl::EqualsIgnoreCase(text, "off") &&
+      (!absl::ParseDuration(text, &parsed) || parsed < absl::ZeroDuration())) {
     return "a duration such as 250ms, 30s or 1h30m";
   }
   value = parsed;
@@ -50,6 +52,13 @@ Expected Parse(const std::string& text, uint64_t& value) {
   return "a whole number, which may end in KiB, MiB or GiB";
 }
 
+Expected Parse(const std::string& text, std::vector<std::string>& names) {
+  for (const absl::string_view name : absl::StrSplit(text, ',', absl::SkipWhitespace())) {
+    names.emplace_back(absl::StripAsciiWhitespace(name));
+  }
+  return std::nullopt;
+}
+
 template <class Value>
 Expected Parse(const std::string& text, std::optional<Value>& value) {
   Value parsed{};
@@ -60,6 +69,10 @@ Expected Parse(const std::string& text, std::optional<Value>& value) {
 
 std::string Print(NamedEnum auto value) { return std::string(NameOf(value)); }
 std::string Print(uint64_t value) { return std::to_string(value); }
+std::string Print(const std::vector<std::string>& names) { return absl::StrJoin(names, ","); }
+std::string Print(absl::Duration value) {
+  return value == absl::InfiniteDuration() ? "off" : absl::FormatDuration(value);
+}
 
 template <class Settings>
 absl::Status SetField(Settings& settings, const std::string& name, const std::string& text) {

@@ -23,9 +23,18 @@ void Pending<T>::Then(absl::AnyInvocable<void(Result)> callback) && {
 
 template class Pending<void>;
 template class Pending<bool>;
+template class Pending<uint64_t>;
+template class Pending<DeadLetterListing>;
+template class Pending<Explanation>;
 template class Pending<Instance>;
+template class Pending<Listing>;
 template class Pending<Loaded>;
+template class Pending<News>;
 template class Pending<Owner>;
+template class Pending<Purged>;
+template class Pending<Snapshot>;
+template class Pending<Stats>;
+template class Pending<std::vector<std::string>>;
 template class Pending<std::vector<Loaded>>;
 
 }  // namespace dormouse

@@ -8,6 +8,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <thread>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -40,7 +41,8 @@ class Session : public std::enable_shared_from_this<Session> {
 
   // Wraps what `reply` grants in handles that give it back.
   template <class T>
-  static Result<T> Convert(Session* session, absl::Status status, Reply& reply, OwnerId owner);
+  static void Convert(Session* session, absl::Status status, Reply& reply, OwnerId owner,
+                      Result<T>& result);
 
   Backend& backend() { return *backend_; }
   Dispatcher& dispatcher() { return *dispatcher_; }
@@ -49,9 +51,8 @@ class Session : public std::enable_shared_from_this<Session> {
   static absl::Status EmptyHandle() {
     return MakeError(Error::kInvalid, "the handle is empty, or has been moved from");
   }
-  Loaded Adopt(Grant&& grant, OwnerId owner) {
-    const LockToken token{owner, grant.id, grant.fence};
-    return {std::move(grant), Lock(shared_from_this(), token)};
+  Lock LockOn(const Grant& grant, OwnerId owner) {
+    return {shared_from_this(), {owner, grant.id, grant.fence}};
   }
 
   const std::unique_ptr<Backend> backend_;
@@ -74,7 +75,8 @@ class Answer {
     }
     result_.emplace(std::move(result));
     ready_.store(true, std::memory_order_release);
-    arrived_.notify_one();  // Under the mutex: the waiter may destroy this as soon as it is free.
+    lock.unlock();
+    arrived_.notify_one();
   }
 
   Result<T> Take() {
@@ -113,20 +115,39 @@ class Answer {
   absl::AnyInvocable<void(Result<T>)> callback_;
 };
 
+// Builds the result where the caller will return it from, since moving a Loaded is not free.
 template <class T>
 class BlockingCall final : public Completion {
  public:
-  BlockingCall(Session* session, OwnerId owner) : session_(session), owner_(owner) {}
+  BlockingCall(Session* session, OwnerId owner, Result<T>& result)
+      : session_(session), owner_(owner), result_(result) {}
 
   void Complete(absl::Status status, Reply&& reply) override {
-    answer_.Set(Session::Convert<T>(session_, std::move(status), reply, owner_), nullptr);
+    Session::Convert<T>(session_, std::move(status), reply, owner_, result_);
+    if (std::this_thread::get_id() == caller_) {
+      done_inline_ = true;
+      return;
+    }
+    const std::lock_guard lock(mutex_);
+    done_ = true;
+    arrived_.notify_one();  // Under the mutex: the caller destroys this as soon as it is free.
   }
-  Result<T> Wait() { return answer_.Take(); }
+
+  void Wait() {
+    if (done_inline_) return;
+    std::unique_lock lock(mutex_);
+    arrived_.wait(lock, [this] { return done_; });
+  }
 
  private:
   Session* const session_;
   const OwnerId owner_;
-  Answer<T> answer_;
+  Result<T>& result_;
+  const std::thread::id caller_ = std::this_thread::get_id();
+  bool done_inline_ = false;
+  std::mutex mutex_;
+  std::condition_variable arrived_;
+  bool done_ = false;
 };
 
 template <class T>
@@ -144,8 +165,9 @@ class AsyncCall final : public Completion {
 
   void Complete(absl::Status status, Reply&& reply) override {
     const std::shared_ptr<AsyncCall> self = std::move(self_);
-    answer_.Set(Session::Convert<T>(session_.get(), std::move(status), reply, owner_),
-                dispatcher());
+    Result<T> result;
+    Session::Convert<T>(session_.get(), std::move(status), reply, owner_, result);
+    answer_.Set(std::move(result), dispatcher());
   }
 
   Answer<T>& answer() { return answer_; }
@@ -160,10 +182,15 @@ class AsyncCall final : public Completion {
 
 template <class T>
 Result<T> Session::Call(Session* session, Command&& command, OwnerId owner) {
-  if (session == nullptr) return EmptyHandle();
-  BlockingCall<T> call(session, owner);
-  session->backend_->Submit(std::move(command), call, Caller::kBlocking);
-  return call.Wait();
+  Result<T> result;
+  BlockingCall<T> call(session, owner, result);
+  if (session == nullptr) {
+    call.Complete(EmptyHandle(), {});
+  } else {
+    session->backend_->Submit(std::move(command), call, Caller::kBlocking);
+  }
+  call.Wait();
+  return result;
 }
 
 template <class T>
@@ -180,24 +207,28 @@ Pending<T> Session::Start(const std::shared_ptr<Session>& session, Command&& com
 }
 
 template <class T>
-Result<T> Session::Convert(Session* session, absl::Status status, Reply& reply, OwnerId owner) {
-  if constexpr (std::is_void_v<T>) {
-    return status;
-  } else {
-    if (!status.ok()) return status;
-    if constexpr (std::is_same_v<T, Owner>) {
-      return Owner(session->shared_from_this(), std::get<OwnerId>(reply));
-    } else if constexpr (std::is_same_v<T, Loaded>) {
-      return session->Adopt(std::get<Grant>(std::move(reply)), owner);
-    } else if constexpr (std::is_same_v<T, std::vector<Loaded>>) {
-      auto& grants = std::get<std::vector<Grant>>(reply);
-      std::vector<Loaded> claimed;
-      claimed.reserve(grants.size());
-      for (Grant& grant : grants) claimed.push_back(session->Adopt(std::move(grant), owner));
-      return claimed;
-    } else {
-      return std::get<T>(std::move(reply));
+void Session::Convert(Session* session, absl::Status status, Reply& reply, OwnerId owner,
+                      Result<T>& result) {
+  if (!status.ok()) {
+    result = std::move(status);
+  } else if constexpr (std::is_same_v<T, Owner>) {
+    result = Owner(session->shared_from_this(), std::get<OwnerId>(reply));
+  } else if constexpr (std::is_same_v<T, Snapshot>) {
+    result = Snapshot(session->shared_from_this(), std::get<SnapshotId>(reply));
+  } else if constexpr (std::is_same_v<T, Loaded>) {
+    auto& grant = std::get<Grant>(reply);
+    Lock lock = session->LockOn(grant, owner);
+    result.emplace(std::move(grant), std::move(lock));
+  } else if constexpr (std::is_same_v<T, std::vector<Loaded>>) {
+    auto& grants = std::get<std::vector<Grant>>(reply);
+    std::vector<Loaded>& claimed = result.emplace();
+    claimed.reserve(grants.size());
+    for (Grant& grant : grants) {
+      Lock lock = session->LockOn(grant, owner);
+      claimed.emplace_back(std::move(grant), std::move(lock));
     }
+  } else if constexpr (!std::is_void_v<T>) {
+    result = std::get<T>(std::move(reply));
   }
 }
 

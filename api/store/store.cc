@@ -31,37 +31,54 @@ Lock::~Lock() {
   if (may_be_held_) session_->Forget(command::Release{.lock = token_});
 }
 
-absl::Status Lock::Save(Changes changes) {
-  const bool ends = EndsTheLock(changes);
-  absl::Status status =
-      Session::Call<void>(session_.get(), command::Save{token_, std::move(changes), ++saves_});
+absl::Status Lock::End(Command&& command, bool ends) {
+  absl::Status status = Session::Call<void>(session_.get(), std::move(command));
   if (ends && status.ok()) may_be_held_ = false;
   return status;
 }
 
-Commit Lock::SaveAsync(Changes changes) {
-  const bool ends = EndsTheLock(changes);
+Commit Lock::EndAsync(Command&& command, bool ends) {
   bool accepted = false;
-  Commit commit = Session::Start<void>(
-      session_, command::Save{token_, std::move(changes), ++saves_}, token_.owner, &accepted);
-  // A save that is still to be decided may yet be refused, so the destructor must release.
+  Commit commit = Session::Start<void>(session_, std::move(command), token_.owner, &accepted);
+  // A call that is still to be decided may yet be refused, so the destructor must release.
   if (ends && accepted) may_be_held_ = false;
   return commit;
 }
 
+absl::Status Lock::Save(Changes changes) {
+  const bool ends = EndsTheLock(changes);
+  return End(Command(std::in_place_type<command::Save>, token_, std::move(changes), ++saves_),
+             ends);
+}
+
+Commit Lock::SaveAsync(Changes changes) {
+  const bool ends = EndsTheLock(changes);
+  return EndAsync(Command(std::in_place_type<command::Save>, token_, std::move(changes), ++saves_),
+                  ends);
+}
+
 absl::Status Lock::Release(std::optional<std::string> error) {
-  absl::Status status =
-      Session::Call<void>(session_.get(), command::Release{token_, std::move(error)});
-  if (status.ok()) may_be_held_ = false;
-  return status;
+  return End(command::Release{token_, std::move(error)}, /*ends=*/true);
 }
 
 Commit Lock::ReleaseAsync(std::optional<std::string> error) {
-  bool accepted = false;
-  Commit commit = Session::Start<void>(session_, command::Release{token_, std::move(error)},
-                                       token_.owner, &accepted);
-  if (accepted) may_be_held_ = false;
-  return commit;
+  return EndAsync(command::Release{token_, std::move(error)}, /*ends=*/true);
+}
+
+absl::Status Lock::ReleaseUnstarted() {
+  return End(command::Release{.lock = token_, .unstarted = true}, /*ends=*/true);
+}
+
+Commit Lock::ReleaseUnstartedAsync() {
+  return EndAsync(command::Release{.lock = token_, .unstarted = true}, /*ends=*/true);
+}
+
+absl::StatusOr<News> Lock::Refresh(absl::Duration wait) {
+  return Session::Call<News>(session_.get(), command::Refresh{token_, wait});
+}
+
+Pending<News> Lock::RefreshAsync(absl::Duration wait) {
+  return Session::Start<News>(session_, command::Refresh{token_, wait});
 }
 
 Owner::Owner(std::shared_ptr<Session> session, OwnerId id)
@@ -144,17 +161,74 @@ absl::Status Owner::Unregister() {
 
 Commit Owner::UnregisterAsync() { return Session::Start<void>(session_, command::Unregister{id_}); }
 
+Queries::Queries(std::shared_ptr<Session> session, SnapshotId snapshot)
+    : session_(std::move(session)), snapshot_(snapshot) {}
+
+void Queries::Swap(Queries& other) noexcept {
+  std::swap(session_, other.session_);
+  std::swap(snapshot_, other.snapshot_);
+}
+
+absl::StatusOr<Instance> Queries::Get(InstanceId id) {
+  return Session::Call<Instance>(session_.get(), command::Get{id, snapshot_});
+}
+
+Pending<Instance> Queries::GetAsync(InstanceId id) {
+  return Session::Start<Instance>(session_, command::Get{id, snapshot_});
+}
+
+absl::StatusOr<Listing> Queries::List(Filter filter, Paging paging) {
+  return Session::Call<Listing>(session_.get(),
+                                command::List{std::move(filter), std::move(paging), snapshot_});
+}
+
+Pending<Listing> Queries::ListAsync(Filter filter, Paging paging) {
+  return Session::Start<Listing>(session_,
+                                 command::List{std::move(filter), std::move(paging), snapshot_});
+}
+
+absl::StatusOr<uint64_t> Queries::Count(Filter filter) {
+  return Session::Call<uint64_t>(session_.get(), command::Count{std::move(filter), snapshot_});
+}
+
+Pending<uint64_t> Queries::CountAsync(Filter filter) {
+  return Session::Start<uint64_t>(session_, command::Count{std::move(filter), snapshot_});
+}
+
+absl::StatusOr<DeadLetterListing> Queries::DeadLetters(Paging paging) {
+  return Session::Call<DeadLetterListing>(session_.get(),
+                                          command::DeadLetters{std::move(paging), snapshot_});
+}
+
+Pending<DeadLetterListing> Queries::DeadLettersAsync(Paging paging) {
+  return Session::Start<DeadLetterListing>(session_,
+                                           command::DeadLetters{std::move(paging), snapshot_});
+}
+
+Snapshot::Snapshot(std::shared_ptr<Session> session, SnapshotId id)
+    : Queries(std::move(session), id) {}
+
+Snapshot& Snapshot::operator=(Snapshot&& other) noexcept {
+  Snapshot replaced(std::move(other));
+  Swap(replaced);
+  return *this;
+}
+
+Snapshot::~Snapshot() {
+  if (session_ != nullptr) session_->Forget(command::DropSnapshot{snapshot_});
+}
+
 absl::StatusOr<Store> Store::Wrap(std::unique_ptr<Backend> backend, bool polled) {
   if (backend == nullptr) return MakeError(Error::kInvalid, "the back end is null");
   DM_ASSIGN_OR_RETURN(auto dispatcher, internal::Dispatcher::Create(polled));
   return Store(std::make_shared<Session>(std::move(backend), std::move(dispatcher)));
 }
 
-Store::Store(std::shared_ptr<Session> session) : session_(std::move(session)) {}
+Store::Store(std::shared_ptr<Session> session) : Queries(std::move(session), SnapshotId{}) {}
 
 Store& Store::operator=(Store&& other) noexcept {
   Store replaced(std::move(other));
-  std::swap(session_, replaced.session_);
+  Swap(replaced);
   return *this;
 }
 
@@ -168,20 +242,68 @@ Pending<Owner> Store::RegisterAsync(OwnerOptions options) {
   return Session::Start<Owner>(session_, command::Register{std::move(options)});
 }
 
-absl::StatusOr<Instance> Store::Get(InstanceId id) {
-  return Session::Call<Instance>(session_.get(), command::Get{id});
+absl::StatusOr<bool> Store::Post(Outgoing message) {
+  return Session::Call<bool>(session_.get(), command::Post{std::move(message)});
 }
 
-Pending<Instance> Store::GetAsync(InstanceId id) {
-  return Session::Start<Instance>(session_, command::Get{id});
+Pending<bool> Store::PostAsync(Outgoing message) {
+  return Session::Start<bool>(session_, command::Post{std::move(message)});
 }
 
-absl::Status Store::Unlock(InstanceId id) {
-  return Session::Call<void>(session_.get(), command::Unlock{id});
+absl::Status Store::Repost(uint64_t number, std::optional<InstanceId> id) {
+  return Session::Call<void>(session_.get(), command::Repost{number, id});
 }
 
-Commit Store::UnlockAsync(InstanceId id) {
-  return Session::Start<void>(session_, command::Unlock{id});
+Commit Store::RepostAsync(uint64_t number, std::optional<InstanceId> id) {
+  return Session::Start<void>(session_, command::Repost{number, id});
+}
+
+absl::Status Store::Control(Action action, InstanceId id, ControlOptions options) {
+  return Session::Call<void>(session_.get(), command::Control{action, id, std::move(options)});
+}
+
+Commit Store::ControlAsync(Action action, InstanceId id, ControlOptions options) {
+  return Session::Start<void>(session_, command::Control{action, id, std::move(options)});
+}
+
+absl::StatusOr<Purged> Store::Purge(PurgeFilter filter) {
+  return Session::Call<Purged>(session_.get(), command::Purge{std::move(filter)});
+}
+
+Pending<Purged> Store::PurgeAsync(PurgeFilter filter) {
+  return Session::Start<Purged>(session_, command::Purge{std::move(filter)});
+}
+
+absl::StatusOr<Snapshot> Store::TakeSnapshot() {
+  return Session::Call<Snapshot>(session_.get(), command::TakeSnapshot{});
+}
+
+Pending<Snapshot> Store::TakeSnapshotAsync() {
+  return Session::Start<Snapshot>(session_, command::TakeSnapshot{});
+}
+
+absl::StatusOr<Explanation> Store::Explain(InstanceId id) {
+  return Session::Call<Explanation>(session_.get(), command::Explain{id});
+}
+
+Pending<Explanation> Store::ExplainAsync(InstanceId id) {
+  return Session::Start<Explanation>(session_, command::Explain{id});
+}
+
+absl::StatusOr<std::vector<std::string>> Store::Activatable(absl::Duration wait) {
+  return Session::Call<std::vector<std::string>>(session_.get(), command::Activatable{wait});
+}
+
+Pending<std::vector<std::string>> Store::ActivatableAsync(absl::Duration wait) {
+  return Session::Start<std::vector<std::string>>(session_, command::Activatable{wait});
+}
+
+absl::StatusOr<dormouse::Stats> Store::Stats() {
+  return Session::Call<dormouse::Stats>(session_.get(), command::Stats{});
+}
+
+Pending<dormouse::Stats> Store::StatsAsync() {
+  return Session::Start<dormouse::Stats>(session_, command::Stats{});
 }
 
 int Store::descriptor() const { return session_ ? session_->dispatcher().descriptor() : -1; }

@@ -9,7 +9,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "tools/workload/histogram.h"
+#include "dormouse/histogram.h"
 
 namespace dormouse::workload {
 

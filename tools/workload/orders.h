@@ -11,8 +11,8 @@
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
+#include "dormouse/histogram.h"
 #include "dormouse/store.h"
-#include "tools/workload/histogram.h"
 
 namespace dormouse::workload {
 

@@ -5,6 +5,7 @@
 
 #include <sys/types.h>
 
+#include <chrono>
 #include <cstddef>
 #include <functional>
 #include <memory>
@@ -15,6 +16,8 @@
 #include "absl/status/statusor.h"
 
 namespace dormouse::workload {
+
+using Stopwatch = std::chrono::steady_clock;
 
 // Makes a directory with a new name under `parent`, and returns its path.
 absl::StatusOr<std::string> MakeUniqueDirectory(const std::string& parent);

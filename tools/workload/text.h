@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "tools/workload/histogram.h"
+#include "dormouse/histogram.h"
 
 namespace dormouse::workload {
 

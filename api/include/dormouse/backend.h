@@ -12,9 +12,13 @@
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
+#include "dormouse/changes.h"
+#include "dormouse/events.h"
 #include "dormouse/id.h"
 #include "dormouse/instance.h"
 #include "dormouse/options.h"
+#include "dormouse/query.h"
+#include "dormouse/stats.h"
 
 namespace dormouse {
 
@@ -68,22 +72,69 @@ struct Save {
 struct Release {
   LockToken lock{};
   std::optional<std::string> error{};
+  bool unstarted = false;
+};
+struct Refresh {  // News
+  LockToken lock{};
+  absl::Duration wait{};
+};
+struct Post {  // bool
+  Outgoing message{};
+};
+struct Repost {
+  uint64_t number = 0;
+  std::optional<InstanceId> id{};
+};
+struct Control {
+  Action action{};
+  InstanceId id{};
+  ControlOptions options{};
+};
+struct Explain {  // Explanation
+  InstanceId id{};
+};
+struct Activatable {  // std::vector<std::string>
+  absl::Duration wait{};
 };
 struct Get {  // Instance
   InstanceId id{};
+  SnapshotId snapshot{};
 };
-struct Unlock {
-  InstanceId id{};
+struct List {  // Listing
+  Filter filter{};
+  Paging paging{};
+  SnapshotId snapshot{};
 };
+struct Count {  // uint64_t
+  Filter filter{};
+  SnapshotId snapshot{};
+};
+struct DeadLetters {  // DeadLetterListing
+  Paging paging{};
+  SnapshotId snapshot{};
+};
+struct TakeSnapshot {};  // SnapshotId
+struct DropSnapshot {
+  SnapshotId snapshot{};
+};
+struct Purge {  // Purged
+  PurgeFilter filter{};
+};
+struct Stats {};  // dormouse::Stats
 
 }  // namespace command
 
 using Command =
     std::variant<command::Register, command::Renew, command::Unregister, command::Create,
                  command::Load, command::LoadByKey, command::Claim, command::WaitRunnable,
-                 command::Save, command::Release, command::Get, command::Unlock>;
+                 command::Save, command::Release, command::Refresh, command::Post, command::Repost,
+                 command::Control, command::Explain, command::Activatable, command::Get,
+                 command::List, command::Count, command::DeadLetters, command::TakeSnapshot,
+                 command::DropSnapshot, command::Purge, command::Stats>;
 
-using Reply = std::variant<std::monostate, bool, OwnerId, Instance, Grant, std::vector<Grant>>;
+using Reply = std::variant<std::monostate, bool, uint64_t, OwnerId, SnapshotId, Instance, Grant,
+                           std::vector<Grant>, News, Explanation, std::vector<std::string>, Listing,
+                           DeadLetterListing, Purged, Stats>;
 
 class Completion {
  public:
@@ -100,7 +151,8 @@ enum class Caller : uint8_t {
   kBlocking,  // The caller is about to wait anyway, so Submit may read and sync on its thread.
 };
 
-// Thread-safe. Commands that name the same instance by id take effect in the order submitted.
+// Thread-safe. Commands that name the same instance by id take effect in the order submitted, and
+// so do posts to the same key. A snapshot has all that was answered before it was asked for.
 class Backend {
  public:
   virtual ~Backend() = default;

@@ -42,6 +42,9 @@ enum class OwnerId : uint64_t {};
 // other systems so that they can turn away a holder that has been superseded.
 enum class Fence : uint64_t {};
 
+// A Snapshot that is open. The default stands for the store as it is now.
+enum class SnapshotId : uint64_t {};
+
 }  // namespace dormouse
 
 #endif  // DORMOUSE_ID_H_

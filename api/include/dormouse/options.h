@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -14,6 +15,7 @@
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "dormouse/clock.h"
+#include "dormouse/events.h"
 #include "dormouse/id.h"
 #include "dormouse/instance.h"
 
@@ -51,30 +53,46 @@ constexpr auto Names(LockedAction /*tag*/) {
 struct StoreSettings {
   std::optional<CompletionAction> completion{};
   std::optional<Encoding> encoding{};
+  // An instance whose claims end this many times running without a save is suspended, with the
+  // reason `quarantined`. From 1 to 1,000.
+  std::optional<uint64_t> max_attempts{};
+  // Purges in the background what is older than this. Infinite, or as text `off`, for never.
+  std::optional<absl::Duration> retention{};
+  // Queries on these properties use an index. As text, names with commas between them. The opening
+  // that changes the list reads every instance.
+  std::optional<std::vector<std::string>> indexed_properties{};
   std::optional<uint64_t> max_state_bytes{};
-  std::optional<uint64_t> max_value_bytes{};  // A metadata, key or property value.
+  std::optional<uint64_t> max_value_bytes{};  // A message, or a metadata, key or property value.
   std::optional<uint64_t> max_name_bytes{};   // A key, a type, a version or any name.
   std::optional<uint64_t> max_timers{};       // This and the rest count in one instance.
   std::optional<uint64_t> max_keys{};
   std::optional<uint64_t> max_bookmarks{};
   std::optional<uint64_t> max_properties{};
+  std::optional<uint64_t> max_messages{};  // Also those that wait for one key.
 
   // What a new store starts with.
   static StoreSettings Defaults() {
     return {.completion = CompletionAction::kDelete,
             .encoding = Encoding::kNone,
+            .max_attempts = 10,
+            .retention = absl::InfiniteDuration(),
+            .indexed_properties = std::vector<std::string>(),
             .max_state_bytes = 64 << 20,
             .max_value_bytes = 4 << 20,
             .max_name_bytes = 1 << 10,
             .max_timers = 10'000,
             .max_keys = 10'000,
             .max_bookmarks = 10'000,
-            .max_properties = 10'000};
+            .max_properties = 10'000,
+            .max_messages = 100'000};
   }
 
   static void Fields(auto& self, auto&& visit) {
     visit("completion", self.completion);
     visit("encoding", self.encoding);
+    visit("max_attempts", self.max_attempts);
+    visit("retention", self.retention);
+    visit("indexed_properties", self.indexed_properties);
     visit("max_state_bytes", self.max_state_bytes);
     visit("max_value_bytes", self.max_value_bytes);
     visit("max_name_bytes", self.max_name_bytes);
@@ -82,6 +100,7 @@ struct StoreSettings {
     visit("max_keys", self.max_keys);
     visit("max_bookmarks", self.max_bookmarks);
     visit("max_properties", self.max_properties);
+    visit("max_messages", self.max_messages);
   }
 };
 
@@ -93,11 +112,16 @@ struct Options {
   uint64_t memory_budget = 512 << 20;
   // How long a blocking call waits for an overloaded store before it too answers `busy`.
   absl::Duration busy_timeout = absl::Seconds(30);
+  // How often the store looks for activatable instances, in real time.
+  absl::Duration detection_period = absl::Seconds(5);
   // When false, opening a path that holds no store is `not_found`.
   bool create_if_missing = true;
   // When true, callbacks run only inside Store::Poll. Otherwise a thread of the store runs them.
   bool polled = false;
   std::shared_ptr<Clock> clock = Clock::System();
+  // Hears of each event, in order, within 100 ms of its being durable, on a thread of its own. It
+  // may use the store but not close it.
+  std::function<void(const Event&)> listener{};
 
   // Those that can be given as text.
   static void Fields(auto& self, auto&& visit) {
@@ -105,6 +129,7 @@ struct Options {
     visit("durability", self.durability);
     visit("memory_budget", self.memory_budget);
     visit("busy_timeout", self.busy_timeout);
+    visit("detection_period", self.detection_period);
   }
 };
 
@@ -157,6 +182,7 @@ struct NewInstance {
 struct LoadOptions {
   // Loads an instance that has no state yet, which is otherwise `not_ready`.
   bool accept_uninitialized = false;
+  bool accept_suspended = false;
   // Replaces the owner's for this call.
   std::optional<LockedAction> locked_action{};
   // How long the locked action may go on.
@@ -164,6 +190,7 @@ struct LoadOptions {
 
   static void Fields(auto& self, auto&& visit) {
     visit("accept_uninitialized", self.accept_uninitialized);
+    visit("accept_suspended", self.accept_suspended);
     visit("locked_action", self.locked_action);
     visit("timeout", self.timeout);
   }

@@ -42,8 +42,8 @@ class Lock {
   Fence fence() const { return token_.fence; }
 
   // Commits all of `changes` or none. A refusal leaves the lock held, even with `unlock`.
-  // Refuses: `lock_lost`, `key_taken`, `key_not_found`, then `too_large` if the instance would
-  // grow past a limit on its timers, keys or properties.
+  // Refuses: `lock_lost`, `key_taken`, `key_not_found`, `too_large` (it would grow past the limit
+  // on keys, timers or properties), `invalid` (`ack`), `already_exists` (a spawn).
   absl::Status Save(Changes changes);
   Commit SaveAsync(Changes changes);
 
@@ -52,9 +52,21 @@ class Lock {
   absl::Status Release(std::optional<std::string> error = {});
   Commit ReleaseAsync(std::optional<std::string> error = {});
 
+  // Releases an instance that was claimed but not begun, and gives its attempt back.
+  absl::Status ReleaseUnstarted();
+  Commit ReleaseUnstartedAsync();
+
+  // Returns as soon as there is a message, a request to cancel or a suspension that this lock has
+  // not been shown, or else once `wait` has passed. Keep one pending to be told of those, and of
+  // the loss of the lock. Refuses: `lock_lost`.
+  absl::StatusOr<News> Refresh(absl::Duration wait = absl::ZeroDuration());
+  Pending<News> RefreshAsync(absl::Duration wait = absl::ZeroDuration());
+
  private:
   friend class internal::Session;
   Lock(std::shared_ptr<internal::Session> session, LockToken token);
+  absl::Status End(Command&& command, bool ends);
+  Commit EndAsync(Command&& command, bool ends);
 
   std::shared_ptr<internal::Session> session_;
   LockToken token_;
@@ -84,7 +96,7 @@ class Owner {
   Pending<Loaded> CreateAsync(InstanceId id, std::string type, LoadOptions options = {});
 
   // Locks an instance and returns it. Locks are not re-entrant.
-  // Refuses: `not_found`, `completed`, `locked`, `not_ready`.
+  // Refuses: `not_found`, `completed`, `suspended`, `wrong_host`, `locked`, `not_ready`.
   absl::StatusOr<Loaded> Load(InstanceId id, LoadOptions options = {});
   Pending<Loaded> LoadAsync(InstanceId id, LoadOptions options = {});
 
@@ -100,8 +112,11 @@ class Owner {
                                     LoadOptions options = {});
 
   // Locks and returns runnable instances that this owner serves, the longest-waiting first. An
-  // instance is runnable when it is initialized, not completed, not locked, and has a Reason.
-  // Returns as soon as there is one, or none once `options.wait` has passed.
+  // instance is runnable when it is initialized, not completed, suspended or locked, and has a
+  // Reason. Returns as soon as there is one, or none once `options.wait` has passed.
+  //
+  // Each claim is an attempt. When the nth in a row ends without a save, from the second on, the
+  // instance waits 2^(n-2) seconds and is then claimed alone. See also `max_attempts`.
   absl::StatusOr<std::vector<Loaded>> Claim(ClaimOptions options = {});
   Pending<std::vector<Loaded>> ClaimAsync(ClaimOptions options = {});
 
@@ -125,8 +140,47 @@ class Owner {
   OwnerId id_;
 };
 
-// Thread-safe. Owners and locks may outlive it; their calls then give `closed`.
-class Store {
+// What can be asked of a store, as it is now or as it was at a Snapshot. Thread-safe.
+class Queries {
+ public:
+  // Reads an instance without locking it. Refuses: `not_found`.
+  absl::StatusOr<Instance> Get(InstanceId id);
+  Pending<Instance> GetAsync(InstanceId id);
+
+  absl::StatusOr<Listing> List(Filter filter, Paging paging = {});
+  Pending<Listing> ListAsync(Filter filter, Paging paging = {});
+
+  absl::StatusOr<uint64_t> Count(Filter filter = {});
+  Pending<uint64_t> CountAsync(Filter filter = {});
+
+  absl::StatusOr<DeadLetterListing> DeadLetters(Paging paging = {});
+  Pending<DeadLetterListing> DeadLettersAsync(Paging paging = {});
+
+ protected:
+  Queries(std::shared_ptr<internal::Session> session, SnapshotId snapshot);
+  Queries(Queries&&) noexcept = default;
+  ~Queries() = default;
+  void Swap(Queries& other) noexcept;
+
+  std::shared_ptr<internal::Session> session_;
+  SnapshotId snapshot_;
+};
+
+// One consistent moment. It holds no call up, but keeps the disk space of what has changed since.
+// If the store has to recover from a failure of its disk, its calls give `invalid`.
+class Snapshot : public Queries {
+ public:
+  Snapshot(Snapshot&& other) noexcept = default;
+  Snapshot& operator=(Snapshot&& other) noexcept;
+  ~Snapshot();
+
+ private:
+  friend class internal::Session;
+  Snapshot(std::shared_ptr<internal::Session> session, SnapshotId id);
+};
+
+// Thread-safe. Owners, locks and snapshots may outlive it; their calls then give `closed`.
+class Store : public Queries {
  public:
   // Opens the store in the directory `path`, and recovers it if it crashed. Makes a new one if the
   // directory is absent or empty; its parent must exist. Locks that were held at a crash are lost,
@@ -145,14 +199,44 @@ class Store {
   absl::StatusOr<Owner> Register(OwnerOptions options);
   Pending<Owner> RegisterAsync(OwnerOptions options);
 
-  // Reads an instance without locking it. Refuses: `not_found`.
-  absl::StatusOr<Instance> Get(InstanceId id);
-  Pending<Instance> GetAsync(InstanceId id);
+  // Appends to an instance's inbox, locked or not. A message to a key that nobody holds waits for
+  // an instance to add it. Returns whether it was a duplicate, which comes before any refusal.
+  // Refuses: `not_found`, `completed`, `key_completed`, `key_not_found` (only with a `ttl` of
+  // zero), `too_large` (the inbox is full).
+  absl::StatusOr<bool> Post(Outgoing message);
+  Pending<bool> PostAsync(Outgoing message);
 
-  // Takes the lock from its holder, whose next save gives `lock_lost`. The instance is then
-  // runnable, as `recovered`. Does nothing to an unlocked one. Refuses: `not_found`, `completed`.
-  absl::Status Unlock(InstanceId id);
-  Commit UnlockAsync(InstanceId id);
+  // Posts the dead letter with this number afresh, to `id` if given and else to its own address,
+  // and removes it. It is never a duplicate. Refuses: `not_found`, then as Post.
+  absl::Status Repost(uint64_t number, std::optional<InstanceId> id = {});
+  Commit RepostAsync(uint64_t number, std::optional<InstanceId> id = {});
+
+  // Refuses: `not_found`, `completed` (but for kDelete), `locked` (kTerminate and kDelete,
+  // unforced).
+  absl::Status Control(Action action, InstanceId id, ControlOptions options = {});
+  Commit ControlAsync(Action action, InstanceId id, ControlOptions options = {});
+
+  // Removes what is finished with, in small steps, while other calls go on. It is the one call that
+  // a failure or a crash can leave partly done: call it again.
+  absl::StatusOr<Purged> Purge(PurgeFilter filter);
+  Pending<Purged> PurgeAsync(PurgeFilter filter);
+
+  // Takes time by how much has changed since the last snapshot or write-back. List, Count and
+  // DeadLetters on the Store each take one of their own.
+  absl::StatusOr<Snapshot> TakeSnapshot();
+  Pending<Snapshot> TakeSnapshotAsync();
+
+  // Refuses: `not_found`.
+  absl::StatusOr<Explanation> Explain(InstanceId id);
+  Pending<Explanation> ExplainAsync(InstanceId id);
+
+  // The types, sorted, that have a runnable instance which no live owner serves. If there is none,
+  // looks again every `detection_period` until `wait` has passed.
+  absl::StatusOr<std::vector<std::string>> Activatable(absl::Duration wait = absl::ZeroDuration());
+  Pending<std::vector<std::string>> ActivatableAsync(absl::Duration wait = absl::ZeroDuration());
+
+  absl::StatusOr<dormouse::Stats> Stats();
+  Pending<dormouse::Stats> StatsAsync();
 
   // For an event loop on a `polled` store. The descriptor is readable while callbacks are ready,
   // and Poll runs them and returns how many. To hear of runnable work, keep a ClaimAsync or a
@@ -166,8 +250,6 @@ class Store {
 
  private:
   explicit Store(std::shared_ptr<internal::Session> session);
-
-  std::shared_ptr<internal::Session> session_;
 };
 
 }  // namespace dormouse

@@ -1,5 +1,5 @@
-#ifndef DORMOUSE_TOOLS_WORKLOAD_HISTOGRAM_H_
-#define DORMOUSE_TOOLS_WORKLOAD_HISTOGRAM_H_
+#ifndef DORMOUSE_HISTOGRAM_H_
+#define DORMOUSE_HISTOGRAM_H_
 
 #include <algorithm>
 #include <array>
@@ -7,10 +7,9 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
-namespace dormouse::workload {
-
-using Stopwatch = std::chrono::steady_clock;
+namespace dormouse {
 
 // Percentiles, in microseconds.
 struct Latency {
@@ -22,6 +21,18 @@ struct Latency {
     visit("p50", self.p50);
     visit("p99", self.p99);
     visit("p999", self.p999);
+  }
+};
+
+struct Distribution : Latency {
+  uint64_t count = 0;
+  // The first counts samples under 1,024 ns, and each after it those under twice the bound before.
+  std::vector<uint64_t> buckets{};
+
+  static void Fields(auto& self, auto&& visit) {
+    Latency::Fields(self, visit);
+    visit("count", self.count);
+    visit("buckets", self.buckets);
   }
 };
 
@@ -41,6 +52,7 @@ class Histogram {
   // The least duration, in microseconds, that `fraction` of the samples do not exceed. 0 if empty.
   double Quantile(double fraction) const;
   Latency Summary() const { return {Quantile(0.5), Quantile(0.99), Quantile(0.999)}; }
+  Distribution Describe() const;
 
  private:
   // Each power of two is cut into 64 equal buckets.
@@ -48,6 +60,6 @@ class Histogram {
   std::array<uint64_t, (64 - kPrecisionBits) << kPrecisionBits> buckets_{};
 };
 
-}  // namespace dormouse::workload
+}  // namespace dormouse
 
-#endif  // DORMOUSE_TOOLS_WORKLOAD_HISTOGRAM_H_
+#endif  // DORMOUSE_HISTOGRAM_H_

@@ -1,14 +1,27 @@
-#include "tools/workload/histogram.h"
+#include "dormouse/histogram.h"
 
 #include <cmath>
 #include <numeric>
 
-namespace dormouse::workload {
+namespace dormouse {
+
 void Histogram::Merge(const Histogram& other) {
   for (size_t i = 0; i < buckets_.size(); ++i) buckets_[i] += other.buckets_[i];
 }
 
 uint64_t Histogram::Count() const { return std::reduce(buckets_.begin(), buckets_.end()); }
+
+Distribution Histogram::Describe() const {
+  constexpr size_t kRowsUnder1024 = 10 - kPrecisionBits;
+  Distribution distribution{Summary(), Count()};
+  for (size_t i = 0; i < buckets_.size(); ++i) {
+    if (buckets_[i] == 0) continue;
+    const size_t bucket = std::max(i >> kPrecisionBits, kRowsUnder1024) - kRowsUnder1024;
+    distribution.buckets.resize(bucket + 1);
+    distribution.buckets[bucket] += buckets_[i];
+  }
+  return distribution;
+}
 
 double Histogram::Quantile(double fraction) const {
   const double rank = std::max(1.0, std::ceil(fraction * static_cast<double>(Count())));
@@ -24,4 +37,4 @@ double Histogram::Quantile(double fraction) const {
   return 0;
 }
 
-}  // namespace dormouse::workload
+}  // namespace dormouse

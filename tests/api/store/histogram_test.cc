@@ -1,4 +1,4 @@
-#include "tools/workload/histogram.h"
+#include "dormouse/histogram.h"
 
 #include <algorithm>
 #include <cmath>
@@ -8,7 +8,7 @@
 #include "tests/support/testing.h"
 #include "tools/workload/text.h"
 
-namespace dormouse::workload {
+namespace dormouse {
 namespace {
 
 using std::chrono::nanoseconds;
@@ -54,4 +54,4 @@ TEST(Text, FormatsFigures) {
 }
 
 }  // namespace
-}  // namespace dormouse::workload
+}  // namespace dormouse
