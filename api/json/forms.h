@@ -7,6 +7,8 @@
 //   an enum with `Names`       its name             Fence           decimal text
 //   bool, a number             itself               std::string     itself, or see kBinaryMark
 //   Property                   a bool, a number, a string, {"time": ...} or {"bytes": ...}
+//
+// A duration that is the field NAME is also read from NAME_ms, a whole number of milliseconds.
 
 #ifndef DORMOUSE_API_JSON_FORMS_H_
 #define DORMOUSE_API_JSON_FORMS_H_

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
@@ -175,6 +176,28 @@ ObjectReader::ObjectReader(const Node& node) : node_(node) {
   } else {
     status_ = node.MustBe("an object");
   }
+}
+
+void ObjectReader::Optional(std::string_view name, absl::Duration& out) {
+  ReadMember(name, out);
+  out = Milliseconds(name).value_or(out);
+}
+
+void ObjectReader::Optional(std::string_view name, std::optional<absl::Duration>& out) {
+  ReadMember(name, out);
+  if (const std::optional<absl::Duration> given = Milliseconds(name)) out = given;
+}
+
+std::optional<absl::Duration> ObjectReader::Milliseconds(std::string_view name) {
+  const Value* member = Take(std::string(name) + "_ms");
+  if (member == nullptr || !status_.ok()) return std::nullopt;
+  const Node node(node_, *member);
+  uint64_t count = 0;
+  status_ = Find(name) == nullptr ? Read(node, count)
+                                  : node.Refuse(absl::StrFormat("is given with %s", name));
+  if (!status_.ok()) return std::nullopt;
+  return std::in_range<int64_t>(count) ? absl::Milliseconds(static_cast<int64_t>(count))
+                                       : absl::InfiniteDuration();
 }
 
 void ObjectReader::Require(std::initializer_list<std::string_view> names) {

@@ -73,10 +73,9 @@ class ObjectReader {
  public:
   explicit ObjectReader(const Node& node);
 
-  void Optional(std::string_view name, auto& out) {
-    const Value* member = Take(name);
-    if (member != nullptr && status_.ok()) status_ = Read(Node(node_, *member), out);
-  }
+  void Optional(std::string_view name, auto& out) { ReadMember(name, out); }
+  void Optional(std::string_view name, absl::Duration& out);
+  void Optional(std::string_view name, std::optional<absl::Duration>& out);
   void Required(std::string_view name, auto& out) {
     Require({name});
     Optional(name, out);
@@ -95,6 +94,12 @@ class ObjectReader {
   absl::Status Finish() const;
 
  private:
+  void ReadMember(std::string_view name, auto& out) {
+    const Value* member = Take(name);
+    if (member != nullptr && status_.ok()) status_ = Read(Node(node_, *member), out);
+  }
+  // The member `name`_ms, if there is one.
+  std::optional<absl::Duration> Milliseconds(std::string_view name);
   const Value* Find(std::string_view name) const;
   const Value* Take(std::string_view name);
 

@@ -8,7 +8,9 @@
 
 #include "api/json/reader.h"
 #include "api/json/writer.h"
+#include "dormouse/changes.h"
 #include "dormouse/options.h"
+#include "dormouse/query.h"
 #include "tests/support/testing.h"
 
 namespace dormouse::json {
@@ -74,6 +76,18 @@ TEST(Json, AFieldLeftOutKeepsItsDefault) {
   const auto options = Must(FromJson<OwnerOptions>(R"({"lock_grace":"10s"})"));
   EXPECT_EQ(options.locks.lock_grace, absl::Seconds(10));
   EXPECT_EQ(options.locks.lock_renewal_period, LockSettings().lock_renewal_period);
+}
+
+TEST(Json, ADurationMayBeGivenInMilliseconds) {
+  EXPECT_EQ(Must(FromJson<Changes>(R"({"send":[{"ttl_ms":0}]})")).send.at(0).ttl,
+            absl::ZeroDuration());
+  EXPECT_EQ(Must(FromJson<Filter>(R"({"locked_for_ms":1500})")).locked_for, absl::Seconds(1.5));
+  EXPECT_EQ(Must(FromJson<Filter>("{}")).locked_for, std::nullopt);
+  EXPECT_EQ(Must(FromJson<Kit>(R"({"wait_ms":18446744073709551615})")).wait,
+            absl::InfiniteDuration());
+  EXPECT_ERROR(FromJson<Kit>(R"({"wait_ms":-1})"), Error::kInvalid, "wait_ms is -1");
+  EXPECT_ERROR(FromJson<Kit>(R"({"wait_ms":1,"wait":"1ms"})"), Error::kInvalid, "given with wait");
+  EXPECT_ERROR(FromJson<Kit>(R"({"weight_ms":1})"), Error::kInvalid, "not a known field");
 }
 
 TEST(Json, AGrantSurvivesARoundTrip) {
