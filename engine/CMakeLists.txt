@@ -4,6 +4,7 @@ add_subdirectory(storage)
 add_subdirectory(rules)
 add_subdirectory(schedule)
 add_subdirectory(cache)
+add_subdirectory(admin)
 add_subdirectory(store)
 
 # What a host links.

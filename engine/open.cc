@@ -26,13 +26,14 @@ class Engine final : public Backend {
       : files_(std::move(files)),
         path_(std::move(path)),
         options_(std::move(options)),
-        directory_lock_(std::move(directory_lock)) {}
+        directory_lock_(std::move(directory_lock)),
+        observers_(options_) {}
 
   ~Engine() override { Close().IgnoreError(); }
 
   absl::Status Start() {
     DM_RETURN_IF_ERROR(OpenCore());
-    recovery_worker_.emplace("dormouse-recover", failure_, [this] { return Recover(); });
+    recovery_worker_.emplace("dormouse-reopen", observers_.failure, [this] { return Recover(); });
     return absl::OkStatus();
   }
 
@@ -53,6 +54,7 @@ class Engine final : public Backend {
     recovery_worker_.reset();
     absl::Status status = CloseCore(MakeError(Error::kClosed, "the store has been closed"));
     directory_lock_.reset();
+    observers_.events.Stop();
     return status;
   }
 
@@ -87,27 +89,30 @@ class Engine final : public Backend {
   }
 
   absl::Status OpenCore() {
-    auto core = Core::Open(files_, path_, options_, failure_);
+    auto core = Core::Open(files_, path_, options_, observers_);
+    absl::Status status = core.status();
     if (core.ok()) core_ = *std::move(core);
-    SetDoor(core.status()).IgnoreError();
-    return core.status();
+    SetDoor(status).IgnoreError();
+    return status;
   }
 
-  absl::Status CloseCore(absl::Status why) {
+  absl::Status CloseCore(const absl::Status& why) {
     absl::Status before = SetDoor(why);
     if (core_ == nullptr) return ErrorOf(before) == Error::kClosed ? absl::OkStatus() : before;
+    core_->Interrupt(why);
     while (door_.load() != kShut) absl::SleepFor(absl::Microseconds(100));
-    return std::exchange(core_, nullptr)->Close(std::move(why));
+    return std::exchange(core_, nullptr)->Close();
   }
 
   absl::Duration Recover() {
     if (core_ != nullptr && !core_->failed()) return absl::InfiniteDuration();
     if (core_ != nullptr) {
+      ++observers_.meter.recoveries;
       CloseCore(MakeError(Error::kBusy, "the store is recovering from a failure of its disk"))
           .IgnoreError();
     }
     if (OpenCore().ok()) return absl::InfiniteDuration();
-    failure_.Wait(
+    observers_.failure.Wait(
         absl::ZeroDuration());  // Or the attempt that failed would start the next at once.
     return absl::Milliseconds(250);
   }
@@ -116,7 +121,7 @@ class Engine final : public Backend {
   const std::string path_;
   const Options options_;
   std::unique_ptr<io::FileLock> directory_lock_;
-  Signal failure_;
+  Observers observers_;
   std::unique_ptr<Core> core_;  // Changes only while the door is shut and nobody is inside.
 
   std::atomic<uint64_t> door_ = kShut;

@@ -11,7 +11,7 @@ add_custom_command(
 add_custom_target(dormouse_schemas DEPENDS ${generated}/format/schema_generated.h)
 
 dormouse_library(format
-  SOURCES change.cc framing.cc keys.cc parts.cc payload.cc spool.cc
+  SOURCES change.cc event.cc framing.cc index.cc keys.cc mail.cc parts.cc payload.cc spool.cc
   PUBLIC dormouse::api absl::inlined_vector flatbuffers::flatbuffers
   PRIVATE absl::str_format PkgConfig::xxhash ZLIB::ZLIB)
 target_include_directories(dormouse_format SYSTEM PUBLIC ${generated})

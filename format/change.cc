@@ -1,10 +1,13 @@
 #include "format/change.h"
 
+#include <algorithm>
 #include <cstring>
+#include <iterator>
 #include <utility>
 
 #include "dormouse/instance.h"
 #include "dormouse/names.h"
+#include "format/event.h"
 #include "format/flat.h"
 #include "format/parts.h"
 #include "format/payload.h"
@@ -26,7 +29,9 @@ using Mask = uint16_t;
 constexpr Mask kHeadBit = 1;
 constexpr Mask kHoldBit = 2;
 constexpr Mask kStateBit = 4;
-constexpr Mask PartBit(size_t part) { return static_cast<Mask>(8U << part); }
+constexpr Mask kUnlockBit = 8;  // In place of a hold of zeros.
+constexpr Mask kEventsBit = 16;
+constexpr Mask PartBit(size_t part) { return static_cast<Mask>(32U << part); }
 
 using Size = uint32_t;
 
@@ -56,15 +61,20 @@ void PutPayload(const Bytes& bytes, auto& sink) {
 void PutPieces(const InstanceEdit& edit, auto& sink) {
   Mask mask = 0;
   if (edit.head) mask |= kHeadBit;
-  if (edit.hold) mask |= kHoldBit;
+  if (edit.hold) mask |= edit.hold->owner() != 0 ? kHoldBit : kUnlockBit;
+  if (!edit.events.empty()) mask |= kEventsBit;
   if (edit.state) mask |= kStateBit;
   for (size_t part = 0; part < kPartCount; ++part) {
     if (edit.parts[part]) mask |= PartBit(part);
   }
   sink.Append(BytesOf(mask));
   if (edit.head) sink.Append(BytesOf(*edit.head));
-  if (edit.hold) sink.Append(BytesOf(*edit.hold));
+  if ((mask & kHoldBit) != 0) sink.Append(BytesOf(*edit.hold));
   if (edit.state) PutPayload(*edit.state, sink);
+  if (!edit.events.empty()) {
+    sink.Append(BytesOf(static_cast<uint8_t>(edit.events.size())));
+    for (const PackedEvent event : edit.events) sink.Append(BytesOf(event));
+  }
   for (const std::optional<Bytes>& part : edit.parts) {
     if (part) PutSized(*part, sink);
   }
@@ -138,6 +148,10 @@ void TakePieces(Source& source, InstanceEdit& edit) {
   }
   if ((mask & kHoldBit) != 0) edit.hold = source.Take<Hold>();
   if ((mask & kStateBit) != 0) edit.state = source.TakePayload();
+  if ((mask & kUnlockBit) != 0) edit.hold.emplace();
+  for (int count = (mask & kEventsBit) != 0 ? source.Take<uint8_t>() : 0; count > 0; --count) {
+    source.Require(VerifyEvent(edit.events.emplace_back(source.Take<PackedEvent>())));
+  }
   for (size_t part = 0; part < kPartCount; ++part) {
     if ((mask & PartBit(part)) == 0) continue;
     edit.parts[part] = Bytes(source.TakeSized());
@@ -172,9 +186,17 @@ void TakeItem(Source& source, Change& change) {
 
 }  // namespace
 
+void RecordEdit::AddEventsTo(Record& record) const {
+  for (const PackedEvent event : events) {
+    std::shift_left(record.history.begin(), record.history.end(), 1);
+    record.history.back() = event;
+  }
+}
+
 void RecordEdit::MoveInto(Record& record) {
   if (head) record.head = *head;
   if (hold) record.hold = *hold;
+  AddEventsTo(record);
   for (size_t part = 0; part < kPartCount; ++part) {
     if (parts[part]) record.parts[part] = *std::move(parts[part]);
   }
@@ -209,6 +231,7 @@ void EncodeRecord(const Record& record, std::string& bytes) {
   InstanceEdit edit;
   edit.head = record.head;
   if (record.hold.owner() != 0) edit.hold = record.hold;
+  std::ranges::remove_copy(record.history, std::back_inserter(edit.events), 0);
   for (size_t part = 0; part < kPartCount; ++part) {
     if (!record.parts[part].empty()) edit.parts[part] = record.parts[part];
   }
@@ -227,9 +250,7 @@ std::optional<Record> DecodeRecord(std::string_view bytes) {
   return record;
 }
 
-Bytes EncodeCatalog(const CatalogT& catalog) {
-  return Build([&](auto& builder) { return Catalog::Pack(builder, &catalog); });
-}
+Bytes EncodeCatalog(const CatalogT& catalog) { return Pack(catalog); }
 
 std::unique_ptr<CatalogT> DecodeCatalog(const Bytes& bytes) {
   if (!Verify<Catalog>(bytes)) return nullptr;

@@ -26,7 +26,9 @@ struct RecordEdit {
   std::optional<Head> head{};
   std::optional<Hold> hold{};
   std::array<std::optional<Bytes>, kPartCount> parts{};
+  absl::InlinedVector<PackedEvent, kHistorySize> events{};  // Added to its history. At most 255.
 
+  void AddEventsTo(Record& record) const;
   void MoveInto(Record& record);
 };
 

@@ -51,6 +51,18 @@ Bytes Build(const Fill& fill) {
   return bytes;
 }
 
+template <class Native>
+Bytes Pack(const Native& native) {
+  return Build([&](auto& builder) { return Native::TableType::Pack(builder, &native); });
+}
+
+template <class Table>
+typename Table::NativeTableType Unpack(const Table& table) {
+  typename Table::NativeTableType native;
+  table.UnPackTo(&native);
+  return native;
+}
+
 }  // namespace dormouse::format
 
 #endif  // DORMOUSE_FORMAT_FLAT_H_

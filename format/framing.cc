@@ -49,7 +49,7 @@ std::optional<Frame> NextFrame(std::string_view& segment, uint64_t salt) {
 }
 
 std::string EncodeJournalIndex(const JournalIndexT& index) {
-  const Bytes table = Build([&](auto& builder) { return JournalIndex::Pack(builder, &index); });
+  const Bytes table = Pack(index);
   return std::string(BytesOf(Checksum(table.view(), 0))).append(table.view());
 }
 
@@ -59,9 +59,7 @@ std::optional<JournalIndexT> DecodeJournalIndex(std::string_view bytes) {
   if (!bytes.starts_with(BytesOf(Checksum(table.view(), 0))) || !Verify<JournalIndex>(table)) {
     return std::nullopt;
   }
-  JournalIndexT index;
-  Root<JournalIndex>(table).UnPackTo(&index);
-  return index;
+  return Unpack(Root<JournalIndex>(table));
 }
 
 }  // namespace dormouse::format

@@ -11,21 +11,7 @@ namespace {
 
 constexpr size_t kIdSize = 16;
 constexpr size_t kPlaceSize = 8 + 1 + 8 + kIdSize;
-// Flipped, so that times before 1970 sort first.
 constexpr uint64_t kSignBit = uint64_t{1} << 63;
-
-void AppendNumber(std::string& key, uint64_t number) { key += BytesOf(htobe64(number)); }
-
-uint64_t NumberAt(std::string_view bytes, size_t offset) {
-  uint64_t number = 0;
-  std::memcpy(&number, bytes.data() + offset, sizeof number);
-  return be64toh(number);
-}
-
-void AppendId(std::string& key, InstanceId id) {
-  AppendNumber(key, id.high);
-  AppendNumber(key, id.low);
-}
 
 std::string BlobKey(InstanceId id, char tag, std::string_view name) {
   std::string key;
@@ -38,6 +24,27 @@ std::string BlobKey(InstanceId id, char tag, std::string_view name) {
 
 }  // namespace
 
+void AppendNumber(std::string& key, uint64_t number) { key += BytesOf(htobe64(number)); }
+
+void AppendTime(std::string& key, Micros time) {
+  AppendNumber(key, static_cast<uint64_t>(time) ^ kSignBit);
+}
+
+void AppendId(std::string& key, InstanceId id) {
+  AppendNumber(key, id.high);
+  AppendNumber(key, id.low);
+}
+
+uint64_t NumberAt(std::string_view key, size_t offset) {
+  uint64_t number = 0;
+  std::memcpy(&number, key.data() + offset, sizeof number);
+  return be64toh(number);
+}
+
+Micros TimeAt(std::string_view key, size_t offset) {
+  return static_cast<Micros>(NumberAt(key, offset) ^ kSignBit);
+}
+
 std::string EncodeId(InstanceId id) {
   std::string key;
   AppendId(key, id);
@@ -47,6 +54,10 @@ std::string EncodeId(InstanceId id) {
 std::optional<InstanceId> DecodeId(std::string_view bytes) {
   if (bytes.size() != kIdSize) return std::nullopt;
   return InstanceId{NumberAt(bytes, 0), NumberAt(bytes, 8)};
+}
+
+std::optional<InstanceId> IdAtEnd(std::string_view key) {
+  return key.size() < kIdSize ? std::nullopt : DecodeId(key.substr(key.size() - kIdSize));
 }
 
 std::string EncodePosition(Position position) {
@@ -72,17 +83,12 @@ RowKey KeyValueRow(InstanceId id, std::string_view key) {
 
 RowKey KeyRow(std::string_view key) { return {Family::kKeys, std::string(key)}; }
 
-std::optional<InstanceId> InstanceOf(Family family, std::string_view key) {
-  if (family != Family::kInstances && family != Family::kBlobs) return std::nullopt;
-  return DecodeId(key.substr(0, kIdSize));
-}
-
 std::string EncodePlace(const Place& place) {
   std::string key;
   key.reserve(kPlaceSize);
   AppendNumber(key, place.queue.number);
   key += static_cast<char>(place.queue.lane);
-  AppendNumber(key, static_cast<uint64_t>(place.mark.time) ^ kSignBit);
+  AppendTime(key, place.mark.time);
   AppendId(key, place.mark.id);
   return key;
 }
@@ -91,8 +97,7 @@ std::optional<Place> DecodePlace(std::string_view bytes) {
   if (bytes.size() != kPlaceSize) return std::nullopt;
   const auto lane = static_cast<Lane>(bytes[8]);
   if (lane > Lane::MAX) return std::nullopt;
-  return Place{{NumberAt(bytes, 0), lane},
-               {static_cast<int64_t>(NumberAt(bytes, 9) ^ kSignBit), *DecodeId(bytes.substr(17))}};
+  return Place{{NumberAt(bytes, 0), lane}, {TimeAt(bytes, 9), *DecodeId(bytes.substr(17))}};
 }
 
 }  // namespace dormouse::format

@@ -18,9 +18,18 @@
 namespace dormouse::format {
 
 // The numbers are on disk.
-enum class Family : uint8_t { kCatalog, kInstances, kBlobs, kLocks, kTimers, kKeys };
+enum class Family : uint8_t {
+  kCatalog,
+  kInstances,
+  kBlobs,
+  kLocks,
+  kTimers,
+  kKeys,
+  kInbox,
+  kIndex
+};
 constexpr auto Names(Family /*tag*/) {
-  return std::array{"default", "instances", "blobs", "locks", "timers", "keys"};
+  return std::array{"default", "instances", "blobs", "locks", "timers", "keys", "inbox", "index"};
 }
 
 // In every family: the position up to which it holds the journal.
@@ -28,9 +37,19 @@ inline constexpr std::string_view kPositionKey = "";
 // In Family::kCatalog.
 inline constexpr std::string_view kCatalogKey = "catalog";
 
-// The key in Family::kInstances, and the value in Family::kKeys.
+// The pieces of a key. A time has its sign flipped, so that those before 1970 sort first.
+void AppendNumber(std::string& key, uint64_t number);
+void AppendTime(std::string& key, Micros time);
+void AppendId(std::string& key, InstanceId id);
+// REQUIRES: 8 bytes at `offset`.
+uint64_t NumberAt(std::string_view key, size_t offset);
+Micros TimeAt(std::string_view key, size_t offset);
+
+// The key in Family::kInstances.
 std::string EncodeId(InstanceId id);
 std::optional<InstanceId> DecodeId(std::string_view bytes);
+// The instance that a key of any index leads to.
+std::optional<InstanceId> IdAtEnd(std::string_view key);
 
 std::string EncodePosition(Position position);
 std::optional<Position> DecodePosition(std::string_view bytes);
@@ -52,11 +71,8 @@ struct RowKey {
 
 RowKey MetadataRow(InstanceId id, std::string_view name);
 RowKey KeyValueRow(InstanceId id, std::string_view key);
-// Holds the id of the instance that has `key`.
+// Holds the id of the instance that has `key`, or else a Waiting.
 RowKey KeyRow(std::string_view key);
-
-// The instance to which a key in Family::kInstances or Family::kBlobs belongs.
-std::optional<InstanceId> InstanceOf(Family family, std::string_view key);
 
 struct QueueId {
   uint64_t number = 0;  // Of a Kind, or for Lane::Held of an Owner.

@@ -56,11 +56,20 @@ Property Unflatten(const StoredProperty& stored) {
   return Bytes(ViewOf(stored.bytes()));
 }
 
+template <class Table>
+const Table& RootOrDefaults(const Bytes& part) {
+  // The offset of the root, a list of no fields, and a table that points back at that list.
+  alignas(8) static constexpr std::array<uint32_t, 3> kEmptyTable{8, 0x0004'0004, 4};
+  return part.empty() ? *flatbuffers::GetRoot<Table>(kEmptyTable.data()) : Root<Table>(part);
+}
+
 }  // namespace
 
 bool VerifyPart(Part part, const Bytes& bytes) {
   if (bytes.empty()) return true;
   if (part == kNotes) return Verify<Notes>(bytes);
+  if (part == kInbox)
+    return Verify<Inbox>(bytes) && InboxOf(bytes).first() <= InboxOf(bytes).next();
   if (part == kProperties) {
     if (!Verify<PropertyList>(bytes)) return false;
     const auto& properties = *Root<PropertyList>(bytes).properties();
@@ -74,9 +83,8 @@ bool VerifyPart(Part part, const Bytes& bytes) {
          reinterpret_cast<uintptr_t>(list.numbers()->Data()) % alignof(int64_t) == 0;
 }
 
-Items ReadItems(const Bytes& part) {
+Items ReadSomeItems(const Bytes& part) {
   Items items;
-  if (part.empty()) return items;
   const auto& names = *Root<NameList>(part).names();
   const auto& numbers = *Root<NameList>(part).numbers();
   items.reserve(names.size());
@@ -141,16 +149,12 @@ absl::StatusOr<Bytes> BuildProperties(const Named<Property>& properties) {
   });
 }
 
-std::optional<std::string> ReadLastError(const Bytes& notes) {
-  if (notes.empty() || Root<Notes>(notes).last_error() == nullptr) return std::nullopt;
-  return Root<Notes>(notes).last_error()->str();
-}
-
-Bytes BuildNotes(std::string_view last_error) {
-  return Build([&](flatbuffers::FlatBufferBuilder& builder) {
-    return CreateNotes(builder, builder.CreateString(last_error.data(), last_error.size()));
-  });
-}
+const Notes& NotesOf(const Bytes& part) { return RootOrDefaults<Notes>(part); }
+const Inbox& InboxOf(const Bytes& part) { return RootOrDefaults<Inbox>(part); }
+NotesT ReadNotes(const Bytes& part) { return Unpack(NotesOf(part)); }
+InboxT ReadInbox(const Bytes& part) { return Unpack(InboxOf(part)); }
+Bytes BuildPart(const NotesT& notes) { return Pack(notes); }
+Bytes BuildPart(const InboxT& inbox) { return Pack(inbox); }
 
 Micros CeilToMicros(absl::Time time) {
   const Micros floor = absl::ToUnixMicros(time);

@@ -7,7 +7,6 @@
 #include <cstdint>
 #include <optional>
 #include <span>
-#include <string>
 #include <string_view>
 
 #include "absl/container/inlined_vector.h"
@@ -31,7 +30,8 @@ using Items = absl::InlinedVector<Item, 4>;
 // Whether bytes from the disk are safe to give to the readers below.
 bool VerifyPart(Part part, const Bytes& bytes);
 
-Items ReadItems(const Bytes& part);
+Items ReadSomeItems(const Bytes& part);  // REQUIRES: it is not empty.
+inline Items ReadItems(const Bytes& part) { return part.empty() ? Items() : ReadSomeItems(part); }
 // The number that goes with `name`. REQUIRES: the list is sorted.
 std::optional<int64_t> FindItem(const Bytes& part, std::string_view name);
 absl::StatusOr<Bytes> BuildItems(std::span<const Item> items);
@@ -39,8 +39,13 @@ absl::StatusOr<Bytes> BuildItems(std::span<const Item> items);
 Named<Property> ReadProperties(const Bytes& part);
 absl::StatusOr<Bytes> BuildProperties(const Named<Property>& properties);
 
-std::optional<std::string> ReadLastError(const Bytes& notes);
-Bytes BuildNotes(std::string_view last_error);
+// Each gives the defaults for an empty part.
+const Notes& NotesOf(const Bytes& part);
+const Inbox& InboxOf(const Bytes& part);
+NotesT ReadNotes(const Bytes& part);
+InboxT ReadInbox(const Bytes& part);
+Bytes BuildPart(const NotesT& notes);
+Bytes BuildPart(const InboxT& inbox);
 
 // Rounds up, so that a timer is never early. REQUIRES: `time` is within the years 1 to 9999.
 Micros CeilToMicros(absl::Time time);

@@ -31,15 +31,21 @@ enum Part : uint8_t {
   kMetadata,    // NameList, sorted. The values are rows.
   kProperties,  // PropertyList, sorted.
   kNotes,       // Notes.
+  kInbox,       // Inbox.
   kPartCount,
 };
 
 enum KeyFlags : uint8_t { kKeyCompleted = 1, kKeyHasValue = 2 };
 
+// An Event in 64 bits. Zero is none.
+using PackedEvent = uint64_t;
+inline constexpr size_t kHistorySize = 8;
+
 // Cheap to copy.
 struct Record {
   Head head;
   Hold hold;
+  std::array<PackedEvent, kHistorySize> history{};  // The latest last.
   std::array<Bytes, kPartCount> parts;
 };
 

@@ -17,7 +17,8 @@ constexpr std::array kCodes{DORMOUSE_ERRORS(DORMOUSE_CODE)};
 
 absl::Status MakeError(Error error, std::string_view message) {
   absl::Status status(kCodes[static_cast<size_t>(error)], {message.data(), message.size()});
-  status.SetPayload(kPayloadType, absl::Cord(absl::string_view(NameOf(error).data())));
+  status.SetPayload(kPayloadType,
+                    absl::Cord(absl::string_view(Names(error)[static_cast<size_t>(error)])));
   return status;
 }
 

@@ -1,3 +1,3 @@
 dormouse_library(cache
   SOURCES image.cc reader.cc write_back.cc
-  PUBLIC dormouse::rules dormouse::schedule dormouse::storage absl::flat_hash_map absl::hash)
+  PUBLIC dormouse::rules dormouse::schedule dormouse::storage absl::flat_hash_set absl::hash)

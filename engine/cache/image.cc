@@ -2,96 +2,108 @@
 
 #include <algorithm>
 #include <bit>
-#include <utility>
 
 #include "dormouse/errors.h"
 #include "dormouse/status_macros.h"
 #include "engine/rules/records.h"
+#include "format/mail.h"
 
 namespace dormouse::cache {
 namespace {
 
 using format::Lane;
 using format::Place;
-using format::Record;
+using Entry = InstanceTable::Entry;
 
 // A mark takes about 36 bytes, so this gives them a thirtieth of the capacity.
 constexpr size_t kCapacityPerMark = 1024;
 
-uint64_t KindOf(const std::optional<Record>& record) { return record ? record->head.kind() : 0; }
-uint64_t OwnerOf(const std::optional<Record>& record) { return record ? record->hold.owner() : 0; }
-
-uint64_t PayloadOf(RecordTable::Entry& entry) { return std::bit_cast<uint64_t>(&entry); }
-
-}  // namespace
-
-std::optional<Place> PlaceOf(const RecordTable::Entry& entry) {
+std::optional<Place> PlaceOf(const Entry& entry) {
   return entry.value ? rules::PlaceOf(entry.key, *entry.value) : std::nullopt;
 }
+
+uint64_t OwnerOf(const Entry& entry) { return entry.value ? entry.value->hold.owner() : 0; }
+
+}  // namespace
 
 Image::Image(format::Micros now, size_t capacity)
     : capacity_(capacity), schedule_(now, std::max<size_t>(capacity / kCapacityPerMark, 1)) {}
 
 absl::Status Image::Restore(const format::CatalogT& stored) {
   for (const format::Floor& floor : stored.floors) schedule_.RestoreFloor(floor);
+  soonest_expiry_ = stored.soonest_expiry;
+  indexed_ = stored.indexed;
   return catalog_.Apply(stored);
 }
 
 absl::Status Image::Apply(format::Change& change, Stamp stamp) {
   if (change.catalog) DM_RETURN_IF_ERROR(catalog_.Apply(*change.catalog));
   for (format::InstanceEdit& edit : change.instances) DM_RETURN_IF_ERROR(ApplyEdit(edit, stamp));
-  for (format::RowEdit& edit : change.rows) {
-    rows_.Change(rows_.FindOrAdd(edit.row), stamp,
-                 [&](std::optional<Bytes>& value) { value = std::move(edit.value); });
-  }
-  for (const uint64_t number : catalog_.TakeDropped()) schedule_.Drop(number);
+  for (format::RowEdit& edit : change.rows) ApplyEdit(edit, stamp);
+  for (const uint64_t number : catalog_.DropUnused()) schedule_.Drop(number);
   return absl::OkStatus();
 }
 
 absl::Status Image::ApplyEdit(format::InstanceEdit& edit, Stamp stamp) {
-  RecordTable::Entry& entry = *records_.Find(edit.id);
+  Entry& entry = *instances_.Find(edit.id);
   const std::optional<Place> place_before = PlaceOf(entry);
-  const uint64_t kind_before = KindOf(entry.value);
-  const uint64_t owner_before = OwnerOf(entry.value);
-  const bool had_state = entry.value && entry.value->head.initialized();
+  const uint64_t owner_before = OwnerOf(entry);
+  const bool existed = entry.value.has_value();
+  const format::Head head_before = existed ? entry.value->head : format::Head();
 
-  records_.Change(entry, stamp, [&](std::optional<Record>& record) {
-    edit.erase ? record.reset() : edit.MoveInto(record ? *record : record.emplace());
+  instances_.Change(entry, stamp, [&](std::optional<Resident>& value) {
+    if (edit.erase) return value.reset();
+    edit.MoveInto(value ? *value : value.emplace());
+    if (!edit.state) return;
+    value->state = std::move(edit.state);
+    value->state_changed = true;
   });
   if (entry.value && !catalog_.Knows(*entry.value)) {
     return MakeError(Error::kCorrupt,
                      "the journal and the database disagree about instance " + edit.id.ToString());
   }
-  catalog_.MoveInstance(kind_before, KindOf(entry.value));
-  catalog_.MoveLock(owner_before, OwnerOf(entry.value));
+  catalog_.MoveInstance(existed ? &head_before : nullptr,
+                        entry.value ? &entry.value->head : nullptr);
+  catalog_.MoveLock(owner_before, OwnerOf(entry));
   if (const std::optional<Place> place = PlaceOf(entry); place != place_before) {
     if (place_before) schedule_.Remove(*place_before, entry.extra);
-    if (place) schedule_.Add(*place, entry.extra, PayloadOf(entry));
-  }
-
-  if (edit.state || (edit.erase && had_state)) {
-    StateTable::Entry& state = states_.FindOrAdd(edit.id);
-    // So that an instance that ends before the next write-back leaves nothing to delete.
-    if (!state.known && !had_state) states_.Fill(state, std::nullopt);
-    states_.Change(state, stamp,
-                   [&](std::optional<Bytes>& value) { value = std::move(edit.state); });
+    if (place) Schedule(*place, entry);
   }
   return absl::OkStatus();
 }
 
-bool Image::FillRecord(RecordTable::Entry& entry, std::optional<Record> record) {
+void Image::ApplyEdit(format::RowEdit& edit, Stamp stamp) {
+  RowTable::Entry& entry = rows_.FindOrAdd(edit.row);
+  if (edit.value) {
+    // Then if it has gone by the next write-back, there is nothing to delete.
+    if (!entry.known && format::IsPutOnce(edit.row)) entry.known = true;
+    if (const std::optional<format::Micros> expiry = format::ExpiryTimeOf(edit.row)) {
+      soonest_expiry_ = std::min(soonest_expiry_, *expiry);
+      soonest_expiry_added_ = std::min(soonest_expiry_added_, *expiry);
+    }
+  }
+  rows_.Change(entry, stamp, [&](std::optional<Bytes>& value) { value = std::move(edit.value); });
+}
+
+void Image::Schedule(const Place& place, Entry& entry) {
+  schedule_.Add(place, entry.extra, std::bit_cast<uint64_t>(&entry));
+}
+
+bool Image::FillRecord(Entry& entry, std::optional<format::Record> record) {
   if (record && !catalog_.Knows(*record)) return false;
-  records_.Fill(entry, std::move(record));
+  instances_.Fill(entry, [&](std::optional<Resident>& value) {
+    if (record) value.emplace(*std::move(record));
+  });
   if (const std::optional<Place> place = PlaceOf(entry)) {
     schedule_.Discard(*place);
-    schedule_.Add(*place, entry.extra, PayloadOf(entry));
+    Schedule(*place, entry);
   }
   return true;
 }
 
 void Image::FillPage(const schedule::Page& page) {
   const auto is_resident = [this](InstanceId id) {
-    const RecordTable::Entry* entry = records_.Find(id);
+    const Entry* entry = instances_.Find(id);
     return entry != nullptr && entry->known;
   };
   const absl::FunctionRef<bool(InstanceId)> resident = is_resident;
@@ -99,15 +111,18 @@ void Image::FillPage(const schedule::Page& page) {
 }
 
 bool Image::Advance(format::Micros now) {
-  return schedule_.Advance(now, [](uint64_t payload) {
-    auto& entry = *std::bit_cast<RecordTable::Entry*>(payload);
-    entry.extra = timerwheel::Handle::kNone;
-    return *PlaceOf(entry);
+  return schedule_.Advance(now, [this](uint64_t payload) {
+    Entry& entry = *std::bit_cast<Entry*>(payload);
+    entry.extra = {};
+    const std::optional<Place> place = PlaceOf(entry);
+    if (place && place->queue.lane == Lane::Timer) Schedule(*place, entry);
   });
 }
 
 Frozen Image::Freeze() {
-  Frozen frozen{catalog_.Snapshot(), records_.Freeze(), states_.Freeze(), rows_.Freeze()};
+  const bool gzip = catalog_.settings().encoding == Encoding::kGzip;
+  Frozen frozen{catalog_.Snapshot(), gzip ? format::Codec::kGzip : format::Codec::kPlain,
+                instances_.Freeze(), rows_.Freeze()};
   std::vector<format::QueueId> queues;
   for (const auto& kind : frozen.catalog.kinds) {
     queues.push_back({kind->number, Lane::Ready});
@@ -115,30 +130,24 @@ Frozen Image::Freeze() {
   }
   for (const auto& owner : frozen.catalog.owners) queues.push_back({owner->number, Lane::Held});
   frozen.catalog.floors = schedule_.Floors(queues);
+  frozen.catalog.soonest_expiry = soonest_expiry_;
+  frozen.catalog.indexed = indexed_;
   return frozen;
 }
 
 void Image::EvictSome() {
-  const auto nothing = [](const auto& /*entry*/) {};
-  const auto unschedule = [this](RecordTable::Entry& entry) {
-    if (const std::optional<Place> place = PlaceOf(entry)) schedule_.Evict(*place, entry.extra);
-  };
   const auto clean_bytes = [](const auto& table) {
     return table.candidates() == 0 ? 0 : 1 + table.bytes() - table.open_bytes();
   };
-  // In step with the excess, so that it keeps up with large values. Two rounds see every entry
-  // lose its second chance.
-  const size_t candidates = records_.candidates() + states_.candidates() + rows_.candidates();
-  size_t effort = std::min({16 + (bytes() - capacity_) / 64, size_t{4096}, 2 * candidates});
+  // In step with the excess, so that it keeps up with large values. Two rounds see every entry lose
+  // its second chance.
+  const size_t candidates = instances_.candidates() + rows_.candidates();
+  size_t effort = std::min({16 + (bytes() - capacity_) / 64, size_t{1024}, 2 * candidates});
   for (; effort > 0 && bytes() > capacity_; --effort) {
-    const size_t most = std::max({clean_bytes(records_), clean_bytes(states_), clean_bytes(rows_)});
-    if (most == 0) return;
-    if (most == clean_bytes(states_)) {
-      states_.TryEvict(nothing);
-    } else if (most == clean_bytes(rows_)) {
-      rows_.TryEvict(nothing);
-    } else {
-      records_.TryEvict(unschedule);
+    if (clean_bytes(rows_) > clean_bytes(instances_)) {
+      rows_.TryEvict([](const RowTable::Entry& /*entry*/) {});
+    } else if (instances_.candidates() > 0) {
+      instances_.TryEvict([this](Entry& entry) { schedule_.Evict(PlaceOf(entry), entry.extra); });
     }
   }
 }

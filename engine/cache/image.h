@@ -4,28 +4,25 @@
 #define DORMOUSE_ENGINE_CACHE_IMAGE_H_
 
 #include <cstddef>
-#include <cstdint>
 #include <optional>
-#include <span>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
-#include "engine/cache/table.h"
+#include "engine/cache/sorts.h"
 #include "engine/rules/catalog.h"
 #include "engine/schedule/schedule.h"
 #include "format/change.h"
+#include "format/payload.h"
 
 namespace dormouse::cache {
-
-using RecordTable = Table<InstanceId, format::Record, timerwheel::Handle>;
-using StateTable = Table<InstanceId, Bytes>;
-using RowTable = Table<format::RowKey, Bytes>;
 
 // All that changed between two write-backs.
 struct Frozen {
   format::CatalogT catalog;
-  RecordTable::Generation records;
-  StateTable::Generation states;
+  format::Codec state_codec{};
+  InstanceTable::Generation instances;
   RowTable::Generation rows;
 };
 
@@ -44,14 +41,15 @@ class Image {
   absl::Status Apply(format::Change& change, Stamp stamp);
 
   // Gives an entry that is not `known` the database's record. False if that is impossible.
-  bool FillRecord(RecordTable::Entry& entry, std::optional<format::Record> record);
+  bool FillRecord(InstanceTable::Entry& entry, std::optional<format::Record> record);
   // Ends Schedule::BeginPaging.
   void FillPage(const schedule::Page& page);
-  // Schedule::Advance.
+  // Puts some of the timers that are due in their queues. Returns whether none is left.
   bool Advance(format::Micros now);
 
   Frozen Freeze();
-  // How much of the capacity the write-back under way is using in the database's memory.
+  // How much of the capacity the database is using for what it has not yet flushed.
+  size_t lent_bytes() const { return lent_bytes_; }
   void set_lent_bytes(size_t bytes) { lent_bytes_ = bytes; }
   // Evicts clean entries if it is over its capacity, with bounded work.
   void Evict() {
@@ -59,33 +57,42 @@ class Image {
   }
 
   size_t bytes() const {
-    return records_.bytes() + states_.bytes() + rows_.bytes() + schedule_.bytes() + lent_bytes_;
+    return instances_.bytes() + rows_.bytes() + schedule_.bytes() + lent_bytes_;
   }
   // What cannot be evicted before the next write-back.
-  size_t dirty_bytes() const {
-    return records_.open_bytes() + states_.open_bytes() + rows_.open_bytes();
-  }
+  size_t dirty_bytes() const { return instances_.open_bytes() + rows_.open_bytes(); }
+
+  // No entry of the expiry index is earlier. The other two bracket a scan of that index, which
+  // finds `next` to be the earliest of those that it leaves.
+  format::Micros soonest_expiry() const { return soonest_expiry_; }
+  void BeginExpiry() { soonest_expiry_added_ = format::kNever; }
+  void EndExpiry(format::Micros next) { soonest_expiry_ = std::min(next, soonest_expiry_added_); }
+
+  // The properties whose index write-backs keep up, sorted.
+  const std::vector<std::string>& indexed() const { return indexed_; }
+  void set_indexed(std::vector<std::string> names) { indexed_ = std::move(names); }
 
   const rules::Catalog& catalog() const { return catalog_; }
   schedule::Schedule& schedule() { return schedule_; }
-  RecordTable& records() { return records_; }
-  StateTable& states() { return states_; }
+  InstanceTable& instances() { return instances_; }
   RowTable& rows() { return rows_; }
 
  private:
   absl::Status ApplyEdit(format::InstanceEdit& edit, Stamp stamp);
+  void ApplyEdit(format::RowEdit& edit, Stamp stamp);
+  void Schedule(const format::Place& place, InstanceTable::Entry& entry);
   void EvictSome();
 
   const size_t capacity_;
   size_t lent_bytes_ = 0;
+  format::Micros soonest_expiry_ = format::kNever;
+  format::Micros soonest_expiry_added_ = format::kNever;
+  std::vector<std::string> indexed_;
   rules::Catalog catalog_;
   schedule::Schedule schedule_;
-  RecordTable records_;
-  StateTable states_;
+  InstanceTable instances_;
   RowTable rows_;
 };
-
-std::optional<format::Place> PlaceOf(const RecordTable::Entry& entry);
 
 }  // namespace dormouse::cache
 

@@ -13,28 +13,44 @@ namespace dormouse::cache {
 using format::Family;
 using storage::Reach;
 
-template <class Table>
-const typename Table::Value* Reader::Find(Table& table, const typename Table::Key& key,
-                                          Pins<Table>& pins) {
-  typename Table::Entry& entry = table.FindOrAdd(key);
-  if (!entry.known) {
-    ++entry.pins;
-    pins.entries.push_back({&entry});
-    missed_ = true;
-    return nullptr;
-  }
+void Reader::Miss(auto& entry, auto& pins) {
+  ++entry.pins;
+  pins.entries.push_back({&entry, current_});
+  missed_ = true;
+}
+
+void Reader::See(auto& entry) {
   entry.used = true;
   seen_ = {std::max(seen_.changed, entry.stamp.changed), std::max(seen_.saved, entry.stamp.saved)};
-  return entry.value ? &*entry.value : nullptr;
 }
 
 const format::Record* Reader::FindRecord(InstanceId id) {
-  return Find(image_.records(), id, records_);
+  current_ = id;
+  InstanceTable::Entry& entry = image_.instances().FindOrAdd(id);
+  entry.known ? See(entry) : Miss(entry, records_);
+  if (!entry.value) return nullptr;
+  // Whoever finds a record goes on to share or replace these. Their counts come just before.
+  const auto prefetch = [](const Bytes& bytes) {
+    if (!bytes.empty()) __builtin_prefetch(bytes.data() - 1, /*for writing=*/1);
+  };
+  if (entry.value->state) prefetch(*entry.value->state);
+  for (const Bytes& part : entry.value->parts) prefetch(part);
+  return &*entry.value;
 }
 
-const Bytes* Reader::FindState(InstanceId id) { return Find(image_.states(), id, states_); }
+const Bytes* Reader::FindState(InstanceId id) {
+  InstanceTable::Entry& entry = *image_.instances().Find(id);
+  if (entry.value->state) return &*entry.value->state;
+  current_ = id;
+  Miss(entry, states_);
+  return nullptr;
+}
 
-const Bytes* Reader::FindRow(const format::RowKey& row) { return Find(image_.rows(), row, rows_); }
+const Bytes* Reader::FindRow(const format::RowKey& row) {
+  RowTable::Entry& entry = image_.rows().FindOrAdd(row);
+  entry.known ? See(entry) : Miss(entry, rows_);
+  return entry.value ? &*entry.value : nullptr;
+}
 
 std::vector<InstanceId> Reader::Front(std::span<const format::QueueId> queues, size_t max) {
   // Under a small budget, others can evict marks as fast as pages bring them.
@@ -54,7 +70,7 @@ std::vector<InstanceId> Reader::Front(std::span<const format::QueueId> queues, s
       const format::Record* record = FindRecord(place.mark.id);
       if (record != nullptr && rules::PlaceOf(place.mark.id, *record) == place) {
         ids.push_back(place.mark.id);
-      } else if (image_.records().Find(place.mark.id)->known) {
+      } else if (image_.instances().Find(place.mark.id)->known) {
         image_.schedule().Discard(place);  // It came from a page that was out of date.
       }
     }
@@ -73,47 +89,51 @@ absl::StatusOr<bool> Reader::Fetch(std::unique_lock<std::mutex>& lock,
   if (page_ && reach == Reach::kMemory) return false;
   if (page_) image_.schedule().BeginPaging(*page_);
   lock.unlock();
-  const absl::StatusOr<bool> found = Read(database, reach);
+  absl::StatusOr<bool> found = Read(database, reach);
   lock.lock();
   if (found.ok() && *found) {
-    DM_RETURN_IF_ERROR(Fill(database));
+    if (absl::Status status = Fill(database); !status.ok()) found = std::move(status);
   } else if (page_) {
     image_.schedule().EndPaging(*page_, nullptr);
   }
-  if (ErrorOf(found.status()) == Error::kCorrupt && unreadable_) SetAside(*unreadable_);
+  if (ErrorOf(found.status()) == Error::kCorrupt) SetAside(unreadable_);
   return found;
 }
 
 absl::StatusOr<bool> Reader::Read(const storage::Database& database, Reach reach) {
   absl::StatusOr<bool> found = true;
-  const auto get = [&](Family family, std::string_view key, auto& value, const auto& decode) {
+  const auto get = [&](auto& wanted, Family family, std::string_view key, const auto& decode) {
     if (!found.ok() || !*found) return;
     found = database.Get(family, key, reach, [&](std::string_view bytes) {
-      value = decode(bytes);
-      return value.has_value();
+      wanted.value = decode(bytes);
+      return wanted.value.has_value();
     });
-    if (!found.ok()) unreadable_ = format::InstanceOf(family, key);
+    if (!found.ok()) unreadable_ = wanted.needed_by;
   };
-  for (auto& [entry, value] : records_.wanted()) {
-    get(Family::kInstances, format::EncodeId(entry->key), value, format::DecodeRecord);
+  for (auto& wanted : records_.wanted()) {
+    get(wanted, Family::kInstances, format::EncodeId(wanted.entry->key), format::DecodeRecord);
   }
-  for (auto& [entry, value] : states_.wanted()) {
-    get(Family::kBlobs, format::StateKey(entry->key), value, format::DecodePayload);
+  for (auto& wanted : states_.wanted()) {
+    get(wanted, Family::kBlobs, format::StateKey(wanted.entry->key), format::DecodePayload);
   }
-  for (auto& [entry, value] : rows_.wanted()) {
-    get(entry->key.family, entry->key.key, value, format::DecodePayload);
+  for (auto& wanted : rows_.wanted()) {
+    get(wanted, wanted.entry->key.family, wanted.entry->key.key, format::DecodePayload);
   }
-  if (page_) {
-    const auto decode = [this](std::string_view key) {
-      const std::optional<format::Place> place = format::DecodePlace(key);
-      if (place) page_->marks.push_back(place->mark);
-      return place.has_value();
-    };
-    DM_RETURN_IF_ERROR(database.Scan(
-        format::FamilyOf(page_->queue.lane), format::EncodePlace({page_->queue, page_->from}),
-        format::EncodePlace({page_->queue, page_->until}), page_->max, decode));
-  }
+  if (page_) DM_RETURN_IF_ERROR(ReadPage(database));
   return found;
+}
+
+absl::Status Reader::ReadPage(const storage::Database& database) {
+  const Family family = format::FamilyOf(page_->queue.lane);
+  const auto add = [&](std::string_view key, std::string_view /*value*/) -> absl::StatusOr<bool> {
+    const std::optional<format::Place> place = format::DecodePlace(key);
+    if (!place) return database.Malformed(family, key);
+    page_->marks.push_back(place->mark);
+    return page_->marks.size() < page_->max;
+  };
+  return database.Scan({family, format::EncodePlace({page_->queue, page_->from}),
+                        format::EncodePlace({page_->queue, page_->until})},
+                       add);
 }
 
 absl::Status Reader::Fill(const storage::Database& database) {
@@ -122,21 +142,29 @@ absl::Status Reader::Fill(const storage::Database& database) {
     page_.reset();
     ++pages_read_;
   }
-  for (auto& [entry, value] : records_.wanted()) {
-    if (!entry->known && !image_.FillRecord(*entry, std::move(value))) {
-      SetAside(entry->key);
-      return database.Malformed(Family::kInstances, format::EncodeId(entry->key));
+  for (auto& wanted : records_.wanted()) {
+    if (!wanted.entry->known && !image_.FillRecord(*wanted.entry, std::move(wanted.value))) {
+      unreadable_ = wanted.needed_by;
+      return database.Malformed(Family::kInstances, format::EncodeId(wanted.entry->key));
     }
   }
-  records_.fetched = records_.entries.size();
-  const auto fill = [](auto& table, auto& pins) {
-    for (auto& [entry, value] : pins.wanted()) {
-      if (!entry->known) table.Fill(*entry, std::move(value));
+  for (auto& wanted : states_.wanted()) {
+    const std::optional<Resident>& resident = wanted.entry->value;
+    if (!resident || !resident->head.initialized() || resident->state) continue;
+    if (!wanted.value || wanted.value->size() != resident->head.state_size()) {
+      unreadable_ = wanted.needed_by;
+      return database.Malformed(Family::kBlobs, format::StateKey(wanted.entry->key));
     }
-    pins.fetched = pins.entries.size();
-  };
-  fill(image_.states(), states_);
-  fill(image_.rows(), rows_);
+    image_.instances().Fill(*wanted.entry,
+                            [&](auto& value) { value->state = std::move(wanted.value); });
+  }
+  for (auto& wanted : rows_.wanted()) {
+    if (!wanted.entry->known)
+      image_.rows().Fill(*wanted.entry, [&](auto& value) { value = std::move(wanted.value); });
+  }
+  records_.fetched = records_.entries.size();
+  states_.fetched = states_.entries.size();
+  rows_.fetched = rows_.entries.size();
   missed_ = false;
   return absl::OkStatus();
 }

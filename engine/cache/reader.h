@@ -11,7 +11,7 @@
 
 #include "absl/status/statusor.h"
 #include "engine/cache/image.h"
-#include "engine/rules/decision.h"
+#include "engine/rules/draft.h"
 #include "engine/storage/database.h"
 
 namespace dormouse::cache {
@@ -51,32 +51,34 @@ class Reader final : public rules::View {
   void Unpin();
 
  private:
-  template <class Table>
+  template <class Entry, class Value>
   struct Wanted {
-    typename Table::Entry* entry;
-    std::optional<typename Table::Value> value{};
+    Entry* entry;
+    InstanceId needed_by;
+    std::optional<Value> value{};
   };
-  template <class Table>
+  template <class Entry, class Value>
   struct Pins {
-    std::vector<Wanted<Table>> entries;
+    std::vector<Wanted<Entry, Value>> entries;
     size_t fetched = 0;  // Those before this index are done with.
-    std::span<Wanted<Table>> wanted() { return std::span(entries).subspan(fetched); }
+    auto wanted() { return std::span(entries).subspan(fetched); }
   };
 
-  template <class Table>
-  const typename Table::Value* Find(Table& table, const typename Table::Key& key,
-                                    Pins<Table>& pins);
+  void Miss(auto& entry, auto& pins);
+  void See(auto& entry);
   absl::StatusOr<bool> Read(const storage::Database& database, storage::Reach reach);
+  absl::Status ReadPage(const storage::Database& database);
   absl::Status Fill(const storage::Database& database);
 
   Image& image_;
-  Pins<RecordTable> records_;
-  Pins<StateTable> states_;
-  Pins<RowTable> rows_;
+  Pins<InstanceTable::Entry, format::Record> records_;
+  Pins<InstanceTable::Entry, Bytes> states_;
+  Pins<RowTable::Entry, Bytes> rows_;
+  InstanceId current_;  // The instance that the call last asked about.
   std::optional<schedule::Page> page_;
   size_t pages_read_ = 0;
   std::vector<format::Place> front_;
-  std::optional<InstanceId> unreadable_;
+  InstanceId unreadable_;
   Stamp seen_;
   bool missed_ = false;
 };

@@ -4,36 +4,20 @@
 #ifndef DORMOUSE_ENGINE_CACHE_TABLE_H_
 #define DORMOUSE_ENGINE_CACHE_TABLE_H_
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
 #include <memory>
 #include <optional>
-#include <type_traits>
 #include <utility>
-#include <variant>
 
-#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/hash/hash.h"
-#include "format/keys.h"
 #include "format/record.h"
 
 namespace dormouse::cache {
-
-// About what each takes from the allocator, beyond its own sizeof.
-inline size_t HeapBytes(const Bytes& bytes) { return bytes.empty() ? 0 : bytes.size() + 32; }
-inline size_t HeapBytes(InstanceId /*id*/) { return 0; }
-inline size_t HeapBytes(const format::RowKey& row) { return row.key.size() + 24; }
-inline size_t HeapBytes(const format::Record& record) {
-  size_t bytes = 0;
-  for (const Bytes& part : record.parts) bytes += HeapBytes(part);
-  return bytes;
-}
-template <class Value>
-size_t HeapBytes(const std::optional<Value>& value) {
-  return value ? HeapBytes(*value) : 0;
-}
 
 // When a value last changed, which is what an answer that shows it must wait for.
 struct Stamp {
@@ -41,15 +25,24 @@ struct Stamp {
   format::Position saved = 0;  // The same, ignoring changes that only take or release a lock.
 };
 
+// Starts fetching all of `object` from memory at once, rather than a line at a time as it is used.
+void Prefetch(const auto* object) {
+  for (size_t offset = 0; offset < sizeof *object + 63; offset += 64) {
+    __builtin_prefetch(reinterpret_cast<const char*>(object) + offset, /*for writing=*/1);
+  }
+}
+
 // Not thread-safe. Changes gather in the open generation. Freeze hands that to a write-back, which
-// sees each value as it was at that moment while later changes go on. `Extra` is the owner's.
-template <class KeyType, class ValueType, class Extra = std::monostate>
+// sees each value as it was at that moment while later changes go on.
+//
+// `Sort` gives the types Key, Value, Extra (the owner's, in each entry) and Stored (what a
+// write-back needs to know of the version that it replaces); `HeapBytes` for each but Extra; and
+// `Stored StartGeneration(std::optional<Value>&, bool known)`.
+template <class Sort>
 class Table {
  public:
-  using Key = KeyType;
-  using Value = ValueType;
-  // Indexes are derived from records, so for those a write-back needs the stored version too.
-  static constexpr bool kKeepsStored = std::is_same_v<Value, format::Record>;
+  using Key = typename Sort::Key;
+  using Value = typename Sort::Value;
   struct Dirty;
 
   struct Entry {
@@ -57,58 +50,57 @@ class Table {
     std::optional<Value> value{};  // None if the key does not exist.
     Stamp stamp{};
     Dirty* dirty = nullptr;
+    [[no_unique_address]] typename Sort::Extra extra{};
     uint32_t generation = 0;  // That of `dirty`.
-    uint32_t pins = 0;        // It stays while there are any.
-    [[no_unique_address]] Extra extra{};
-    bool known = false;  // False while it is being read.
-    bool used = true;    // Since eviction last passed it.
-    bool queued = false;
+    uint32_t pins : 29 = 0;   // It stays while there are any.
+    bool known : 1 = false;   // False while it is being read.
+    bool used : 1 = true;     // Since eviction last passed it.
+    bool queued : 1 = false;
   };
 
   struct Dirty {
     Entry* entry;
-    // What the database will hold just before this is written, or at least whether it may hold any.
-    std::conditional_t<kKeepsStored, std::optional<Value>, bool> stored;
-    std::unique_ptr<std::optional<Value>> frozen{};  // The value to write, if it has changed since.
-    bool taken = false;
+    typename Sort::Stored stored;
+    std::unique_ptr<std::optional<Value>>
+        copy{};  // Made if the entry changes while this is frozen.
+
+    const std::optional<Value>& frozen() const { return copy != nullptr ? *copy : entry->value; }
   };
   using Generation = std::deque<Dirty>;
 
   Entry* Find(const Key& key) {
-    Shard& shard = ShardOf(key);
-    const auto found = shard.find(key);
-    return found == shard.end() ? nullptr : found->second.get();
+    if (last_ != nullptr && last_->key == key) return last_;
+    const Hashed hashed(key);
+    Shard& shard = ShardOf(hashed);
+    const auto found = shard.find(hashed);
+    return found == shard.end() ? nullptr : last_ = found->get();
   }
 
   // Adds an entry that is not `known`, if there is none.
   Entry& FindOrAdd(const Key& key) {
-    std::unique_ptr<Entry>& entry = ShardOf(key)[key];
-    if (entry == nullptr) {
-      entry.reset(new Entry{key});
-      bytes_ += Charge(*entry);
-      Enqueue(*entry);
-    }
-    return *entry;
+    if (Entry* found = Find(key)) return *found;
+    last_ = ShardOf(Hashed(key)).insert(std::unique_ptr<Entry>(new Entry{key})).first->get();
+    bytes_ += Charge(*last_);
+    Enqueue(*last_);
+    return *last_;
   }
 
-  // Gives an entry that is not `known` the database's value.
-  void Fill(Entry& entry, std::optional<Value> value) {
-    bytes_ += HeapBytes(value);
-    entry.value = std::move(value);
-    entry.known = true;
-  }
-
-  // Calls `change(entry.value)`. Unless kKeepsStored, the entry need not be `known`.
-  void Change(Entry& entry, Stamp stamp, const auto& change) {
-    if (entry.dirty == nullptr || entry.generation != generation_) Soil(entry);
-    const size_t before = HeapBytes(entry.value);
-    change(entry.value);
-    const size_t growth = HeapBytes(entry.value) - before;  // Wraps around if it shrank.
+  // Calls `fill(entry.value)` to add what the database holds.
+  void Fill(Entry& entry, const auto& fill) {
+    const size_t before = BytesOf(entry.value);
+    fill(entry.value);
+    const size_t growth = BytesOf(entry.value) - before;  // Wraps around if it shrank.
     bytes_ += growth;
-    open_bytes_ += growth;
-    entry.stamp = {stamp.changed, std::max(entry.stamp.saved, stamp.saved)};
+    if (IsOpen(entry)) open_bytes_ += growth;
     entry.known = true;
     entry.used = true;
+  }
+
+  // Calls `change(entry.value)`. If the entry is not `known`, that must replace the whole value.
+  void Change(Entry& entry, Stamp stamp, const auto& change) {
+    if (!IsOpen(entry)) Soil(entry);
+    Fill(entry, change);
+    entry.stamp = {stamp.changed, std::max(entry.stamp.saved, stamp.saved)};
   }
 
   // REQUIRES: every member of the last frozen generation has been cleaned.
@@ -118,18 +110,9 @@ class Table {
     return std::exchange(open_, {});
   }
 
-  // The value to write for a member of the frozen generation. Call it once.
-  std::optional<Value> Take(Dirty& dirty) {
-    dirty.taken = true;
-    if (dirty.frozen == nullptr) return dirty.entry->value;
-    bytes_ -= FrozenCharge(*dirty.frozen);
-    return std::move(*std::exchange(dirty.frozen, nullptr));
-  }
-
-  // Says that the database now gives what was taken.
+  // Says that the database now gives the frozen value. The caller is left to free `dirty`.
   void Clean(Dirty& dirty) {
-    bytes_ -= DirtyCharge(dirty);
-    dirty.stored = {};
+    bytes_ -= DirtyCharge(dirty) + (dirty.copy != nullptr ? CopyCharge(*dirty.copy) : 0);
     if (dirty.entry->dirty != &dirty) return;
     dirty.entry->dirty = nullptr;
     Enqueue(*dirty.entry);
@@ -140,13 +123,19 @@ class Table {
   void TryEvict(const auto& evicting) {
     Entry& entry = *clean_.front();
     clean_.pop_front();
+    if (!clean_.empty()) Prefetch(clean_.front());
     entry.queued = false;
     if (entry.dirty != nullptr) return;
-    if (std::exchange(entry.used, false) || entry.pins > 0) return Enqueue(entry);
+    if (entry.used || entry.pins > 0) {
+      entry.used = false;
+      return Enqueue(entry);
+    }
     evicting(entry);
     bytes_ -= Charge(entry);
-    Shard& shard = ShardOf(entry.key);
-    shard.erase(shard.find(entry.key));
+    last_ = nullptr;
+    const Hashed hashed(entry.key);
+    Shard& shard = ShardOf(hashed);
+    shard.erase(shard.find(hashed));
   }
 
   // How many entries TryEvict could look at.
@@ -156,44 +145,67 @@ class Table {
   size_t open_bytes() const { return open_bytes_; }
 
  private:
-  // Many small maps, so that no rehash holds up a call for long.
-  using Shard = absl::flat_hash_map<Key, std::unique_ptr<Entry>>;
-  static constexpr int kShardBits = 6;
-  Shard& ShardOf(const Key& key) { return shards_[absl::Hash<Key>()(key) >> (64 - kShardBits)]; }
+  struct Hashed {
+    explicit Hashed(const Key& given) : key(given), hash(absl::Hash<Key>()(given)) {}
+    const Key& key;
+    size_t hash;
+  };
+  struct Hash {
+    using is_transparent = void;
+    size_t operator()(const Hashed& hashed) const { return hashed.hash; }
+    size_t operator()(const std::unique_ptr<Entry>& entry) const { return Hashed(entry->key).hash; }
+  };
+  struct Equal {
+    using is_transparent = void;
+    bool operator()(const std::unique_ptr<Entry>& entry, const Hashed& hashed) const {
+      Prefetch(entry.get());  // It is nearly always the one.
+      return entry->key == hashed.key;
+    }
+    bool operator()(const std::unique_ptr<Entry>& a, const std::unique_ptr<Entry>& b) const {
+      return a->key == b->key;
+    }
+  };
+  // Many small sets, so that no rehash holds up a call for long.
+  using Shard = absl::flat_hash_set<std::unique_ptr<Entry>, Hash, Equal>;
+  static constexpr int kShardBits = 8;
+  Shard& ShardOf(const Hashed& hashed) { return shards_[hashed.hash >> (64 - kShardBits)]; }
 
+  static size_t BytesOf(const std::optional<Value>& value) {
+    return value ? Sort::HeapBytes(*value) : 0;
+  }
   static size_t Charge(const Entry& entry) {
-    constexpr size_t kOverhead = 16 + 2 * sizeof(typename Shard::value_type) + sizeof(Entry*);
-    return sizeof(Entry) + kOverhead + 2 * HeapBytes(entry.key) + HeapBytes(entry.value);
+    constexpr size_t kOverhead = 48;  // The allocator's, and its places in a shard and in clean_.
+    return sizeof(Entry) + kOverhead + Sort::HeapBytes(entry.key) + BytesOf(entry.value);
   }
   static size_t DirtyCharge(const Dirty& dirty) {
-    if constexpr (kKeepsStored) return sizeof(Dirty) + HeapBytes(dirty.stored);
-    return sizeof(Dirty);
+    return sizeof(Dirty) + Sort::HeapBytes(dirty.stored);
   }
-  static size_t FrozenCharge(const std::optional<Value>& value) {
-    return sizeof value + 16 + HeapBytes(value);
+  static size_t CopyCharge(const std::optional<Value>& value) {
+    return sizeof value + 16 + BytesOf(value);
+  }
+
+  bool IsOpen(const Entry& entry) const {
+    return entry.dirty != nullptr && entry.generation == generation_;
   }
 
   void Enqueue(Entry& entry) {
-    if (!std::exchange(entry.queued, true)) clean_.push_back(&entry);
+    if (!entry.queued) clean_.push_back(&entry);
+    entry.queued = true;
   }
 
   void Soil(Entry& entry) {
-    if (entry.dirty != nullptr && !entry.dirty->taken) {
-      entry.dirty->frozen = std::make_unique<std::optional<Value>>(entry.value);
-      bytes_ += FrozenCharge(entry.value);
+    if (entry.dirty != nullptr) {
+      entry.dirty->copy = std::make_unique<std::optional<Value>>(entry.value);
+      bytes_ += CopyCharge(entry.value);
     }
-    if constexpr (kKeepsStored) {
-      open_.push_back({&entry, entry.value});
-    } else {
-      open_.push_back({&entry, !entry.known || entry.value.has_value()});
-    }
-    entry.dirty = &open_.back();
+    entry.dirty = &open_.emplace_back(&entry, Sort::StartGeneration(entry.value, entry.known));
     entry.generation = generation_;
     bytes_ += DirtyCharge(*entry.dirty);
     open_bytes_ += DirtyCharge(*entry.dirty) + Charge(entry);
   }
 
   std::array<Shard, size_t{1} << kShardBits> shards_;
+  Entry* last_ = nullptr;  // A call looks one key up several times.
   // Every clean entry, oldest first, and some that have changed since they joined.
   std::deque<Entry*> clean_;
   Generation open_;

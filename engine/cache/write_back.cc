@@ -1,6 +1,7 @@
 #include "engine/cache/write_back.h"
 
 #include <algorithm>
+#include <deque>
 #include <span>
 #include <string>
 #include <utility>
@@ -8,7 +9,6 @@
 
 #include "dormouse/status_macros.h"
 #include "engine/rules/records.h"
-#include "format/payload.h"
 
 namespace dormouse::cache {
 namespace {
@@ -16,84 +16,124 @@ namespace {
 using format::Codec;
 using format::Family;
 using format::Place;
+using format::Record;
 
 // Each spell under the mutex handles this many entries, or as many as reach this many bytes.
 constexpr size_t kBatchEntries = 64;
 constexpr size_t kBatchBytes = 256 << 10;
 
+// Key order is several times faster to insert.
+template <class Dirty>
+std::vector<Dirty*> Sorted(std::deque<Dirty>& generation) {
+  std::vector<Dirty*> order;
+  order.reserve(generation.size());
+  if constexpr (std::is_same_v<Dirty, InstanceTable::Dirty>) {
+    std::vector<std::pair<InstanceId, Dirty*>>
+        keyed;  // Spares each comparison two trips to memory.
+    keyed.reserve(generation.size());
+    for (Dirty& dirty : generation) keyed.emplace_back(dirty.entry->key, &dirty);
+    std::ranges::sort(keyed);
+    for (const auto& [id, dirty] : keyed) order.push_back(dirty);
+  } else {
+    for (Dirty& dirty : generation) order.push_back(&dirty);
+    std::ranges::sort(order, {},
+                      [](const Dirty* dirty) -> const auto& { return dirty->entry->key; });
+  }
+  return order;
+}
+
 class Writer {
  public:
-  Writer(std::mutex& mutex, Image& image, storage::Database& database)
-      : mutex_(mutex), image_(image), database_(database) {}
+  Writer(Frozen& frozen, std::mutex& mutex, Image& image, storage::Database& database)
+      : frozen_(frozen), mutex_(mutex), image_(image), database_(database) {}
 
-  absl::Status WriteStates(StateTable::Generation& states, Codec codec) {
-    return WriteTable(image_.states(), states, /*clean=*/true, [&](auto& dirty, auto& value) {
-      WriteValue(Family::kBlobs, format::StateKey(dirty.entry->key), dirty.stored, value, codec);
-    });
-  }
-
-  absl::Status WriteRows(RowTable::Generation& rows) {
-    return WriteTable(image_.rows(), rows, /*clean=*/true, [&](auto& dirty, auto& value) {
-      const format::RowKey& row = dirty.entry->key;
-      WriteValue(row.family, row.key, dirty.stored, value, Codec::kPlain);
-    });
-  }
-
-  absl::Status WriteRecords(RecordTable::Generation& records) {
-    DM_RETURN_IF_ERROR(WriteTable(image_.records(), records, /*clean=*/false,
-                                  [&](auto& dirty, auto& value) { WriteRecord(dirty, value); }));
+  // An instance may be evicted only once its index entries are there for paging to find. States are
+  // the bulk, so they go last, and make way for themselves as they go.
+  absl::Status WriteInstances() {
+    const std::vector<InstanceTable::Dirty*> order = Sorted(frozen_.instances);
+    const auto take_record = [](const std::optional<Resident>& value) {
+      return std::optional<Record>(value);
+    };
+    const auto write_record = [this](const auto& dirty, const auto& record) {
+      WriteRecord(dirty, record);
+    };
+    DM_RETURN_IF_ERROR(
+        WriteAll(order, take_record, write_record, static_cast<InstanceTable*>(nullptr)));
     DM_RETURN_IF_ERROR(WritePlaces());
-    // Only now may they be evicted, since paging must then find their places.
-    for (auto next = records.begin(); next != records.end();) {
-      const std::lock_guard lock(mutex_);
-      for (size_t i = 0; i < kBatchEntries && next != records.end(); ++i) {
-        image_.records().Clean(*next++);
-      }
-      Settle();
-    }
-    return absl::OkStatus();
+
+    const auto take_state = [](const std::optional<Resident>& value) {
+      return State{value && value->head.initialized(),
+                   value && value->state_changed ? value->state : std::nullopt};
+    };
+    const auto write_state = [this](const InstanceTable::Dirty& dirty, const State& state) {
+      const bool removed = !state.exists && dirty.stored && dirty.stored->head.initialized();
+      WriteValue(Family::kBlobs, format::StateKey(dirty.entry->key), state.changed, removed,
+                 frozen_.state_codec);
+    };
+    return WriteAll(order, take_state, write_state, &image_.instances());
+  }
+
+  absl::Status WriteRows() {
+    const auto write = [this](const RowTable::Dirty& dirty, const std::optional<Bytes>& value) {
+      WriteValue(dirty.entry->key.family, dirty.entry->key.key, value, dirty.stored, Codec::kPlain);
+    };
+    return WriteAll(
+        Sorted(frozen_.rows), [](const auto& value) { return value; }, write, &image_.rows());
   }
 
  private:
-  // In key order, which is several times faster to insert.
-  template <class Table>
-  absl::Status WriteTable(Table& table, typename Table::Generation& generation, bool clean,
-                          const auto& write) {
-    std::vector<std::pair<typename Table::Key, typename Table::Dirty*>> order;
-    order.reserve(generation.size());
-    for (auto& dirty : generation) order.emplace_back(dirty.entry->key, &dirty);
-    std::ranges::sort(order);
+  struct State {
+    bool exists;
+    std::optional<Bytes> changed;
+  };
 
-    std::vector<std::optional<typename Table::Value>> values;
-    for (std::span rest(order); !rest.empty(); rest = rest.subspan(values.size())) {
-      values.clear();
+  // In batches: takes what it needs of each value under the mutex, writes it outside, and then
+  // cleans it in `table` unless that is null.
+  template <class Sort>
+  absl::Status WriteAll(const std::vector<typename Table<Sort>::Dirty*>& order, const auto& take,
+                        const auto& write, Table<Sort>* table) {
+    std::vector<decltype(take(order.front()->frozen()))> taken;
+    for (std::span rest(order); !rest.empty(); rest = rest.subspan(taken.size())) {
+      taken.clear();
+      const auto batch = rest.first(std::min(rest.size(), kBatchEntries));
+      for (const auto* dirty : batch) Prefetch(dirty);
+      for (const auto* dirty : batch) Prefetch(dirty->entry);
       std::unique_lock lock(mutex_);
-      for (size_t bytes = 0;
-           values.size() < std::min(rest.size(), kBatchEntries) && bytes < kBatchBytes;) {
-        bytes += HeapBytes(values.emplace_back(table.Take(*rest[values.size()].second)));
-      }
+      size_t bytes = 0;
+      for (const auto* dirty : batch)
+        bytes += dirty->frozen() ? Sort::HeapBytes(*dirty->frozen()) : 0;
+      const size_t count =
+          std::clamp<size_t>(batch.size() * kBatchBytes / (bytes + 1), 1, batch.size());
+      for (const auto* dirty : batch.first(count)) taken.push_back(take(dirty->frozen()));
       lock.unlock();
-      for (size_t i = 0; i < values.size(); ++i) write(*rest[i].second, values[i]);
+
+      for (size_t i = 0; i < count; ++i) write(*batch[i], taken[i]);
       DM_RETURN_IF_ERROR(WriteBatch());
-      if (!clean) continue;
+
       lock.lock();
-      for (size_t i = 0; i < values.size(); ++i) table.Clean(*rest[i].second);
-      Settle();
+      if (table != nullptr) {
+        for (auto* dirty : batch.first(count)) table->Clean(*dirty);
+      }
+      image_.set_lent_bytes(image_.lent_bytes() + std::exchange(written_bytes_, 0));
+      image_.Evict();
+      lock.unlock();
+      if (table == nullptr) continue;
+      for (auto* dirty : batch.first(count)) *dirty = {nullptr, {}};
     }
     return absl::OkStatus();
   }
 
-  void WriteValue(Family family, std::string_view key, bool stored,
-                  const std::optional<Bytes>& value, Codec codec) {
+  void WriteValue(Family family, std::string_view key, const std::optional<Bytes>& value,
+                  bool remove_if_none, Codec codec) {
     if (value) {
       format::EncodePayload(codec, value->view(), buffer_);
       database_.Put(family, key, buffer_);
-    } else if (stored) {
+    } else if (remove_if_none) {
       database_.Delete(family, key);
     }
   }
 
-  void WriteRecord(const RecordTable::Dirty& dirty, const std::optional<format::Record>& record) {
+  void WriteRecord(const InstanceTable::Dirty& dirty, const std::optional<Record>& record) {
     const InstanceId id = dirty.entry->key;
     if (record) {
       format::EncodeRecord(*record, buffer_);
@@ -101,17 +141,34 @@ class Writer {
     } else if (dirty.stored) {
       database_.Delete(Family::kInstances, format::EncodeId(id));
     }
-    const auto before = dirty.stored ? rules::PlaceOf(id, *dirty.stored) : std::nullopt;
-    const auto after = record ? rules::PlaceOf(id, *record) : std::nullopt;
-    if (before == after) return;
-    if (before) places_.emplace_back(*before, false);
-    if (after) places_.emplace_back(*after, true);
+
+    const auto place_of = [&](const std::optional<Record>& version) {
+      return version ? rules::PlaceOf(id, *version) : std::nullopt;
+    };
+    if (const auto before = place_of(dirty.stored), after = place_of(record); before != after) {
+      if (before) places_.emplace_back(*before, false);
+      if (after) places_.emplace_back(*after, true);
+    }
+
+    const auto keys_of = [&](const std::optional<Record>& version) {
+      return version ? rules::IndexKeysOf(id, *version, frozen_.catalog.indexed)
+                     : std::vector<std::string>();
+    };
+    const std::vector<std::string> before = keys_of(dirty.stored);
+    const std::vector<std::string> after = keys_of(record);
+    // These go in at once: most are in the order of their ids anyway.
+    for (const std::string& key : before) {
+      if (!std::ranges::binary_search(after, key)) database_.Delete(Family::kIndex, key);
+    }
+    for (const std::string& key : after) {
+      if (!std::ranges::binary_search(before, key)) database_.Put(Family::kIndex, key, "");
+    }
   }
 
   absl::Status WritePlaces() {
     std::ranges::sort(places_);
     size_t count = 0;
-    for (const auto& [place, present] : places_) {
+    for (const auto& [place, present] : std::exchange(places_, {})) {
       const Family family = format::FamilyOf(place.queue.lane);
       const std::string key = format::EncodePlace(place);
       present ? database_.Put(family, key, "") : database_.DeleteOnce(family, key);
@@ -126,37 +183,30 @@ class Writer {
     return absl::OkStatus();
   }
 
-  // Makes way for what the database now holds in memory. REQUIRES: the mutex.
-  void Settle() {
-    image_.set_lent_bytes(written_bytes_);
-    image_.Evict();
-  }
-
+  Frozen& frozen_;
   std::mutex& mutex_;
   Image& image_;
   storage::Database& database_;
   std::string buffer_;
   std::vector<std::pair<Place, bool>> places_;  // With whether it is added or removed.
-  size_t written_bytes_ = 0;
+  size_t written_bytes_ = 0;                    // That the image has not been told of.
 };
-
-Codec CodecOf(std::mutex& mutex, const Image& image) {
-  const std::lock_guard lock(mutex);
-  return image.catalog().settings().encoding == Encoding::kGzip ? Codec::kGzip : Codec::kPlain;
-}
 
 }  // namespace
 
-absl::Status WriteBack(Frozen& frozen, format::Position position, std::mutex& mutex, Image& image,
+absl::Status WriteBack(Frozen& frozen, std::mutex& mutex, Image& image,
                        storage::Database& database) {
-  {
-    Writer writer(mutex, image, database);
-    DM_RETURN_IF_ERROR(writer.WriteStates(frozen.states, CodecOf(mutex, image)));
-    DM_RETURN_IF_ERROR(writer.WriteRows(frozen.rows));
-    DM_RETURN_IF_ERROR(writer.WriteRecords(frozen.records));
-  }
-  database.Put(Family::kCatalog, format::kCatalogKey, format::EncodeCatalog(frozen.catalog).view());
-  frozen = {};
+  Writer writer(frozen, mutex, image, database);
+  DM_RETURN_IF_ERROR(writer.WriteRows());
+  frozen.rows = RowTable::Generation();
+  DM_RETURN_IF_ERROR(writer.WriteInstances());
+  frozen.instances = InstanceTable::Generation();
+  return absl::OkStatus();
+}
+
+absl::Status Flush(const format::CatalogT& catalog, format::Position position, std::mutex& mutex,
+                   Image& image, storage::Database& database) {
+  database.Put(Family::kCatalog, format::kCatalogKey, format::EncodeCatalog(catalog).view());
   DM_RETURN_IF_ERROR(database.Flush(position));
   const std::lock_guard lock(mutex);
   image.set_lent_bytes(0);

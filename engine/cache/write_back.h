@@ -9,11 +9,15 @@
 
 namespace dormouse::cache {
 
-// Writes `frozen`, with the index entries that follow from it, and flushes it as the store at
-// `position`. Takes `mutex`, which guards `image`, only for short spells. After a failure the image
-// and the database are fit only to be closed.
-absl::Status WriteBack(Frozen& frozen, format::Position position, std::mutex& mutex, Image& image,
+// Writes `frozen` to the database's memory, with the index entries that follow from it, and keeps
+// only its catalog. Takes `mutex`, which guards `image`, only for short spells. After a failure the
+// image and the database are fit only to be closed.
+absl::Status WriteBack(Frozen& frozen, std::mutex& mutex, Image& image,
                        storage::Database& database);
+
+// Makes what has been written durable, as the store at `position`.
+absl::Status Flush(const format::CatalogT& catalog, format::Position position, std::mutex& mutex,
+                   Image& image, storage::Database& database);
 
 }  // namespace dormouse::cache
 

@@ -103,7 +103,7 @@ absl::StatusOr<std::unique_ptr<io::File>> Segments::WriteNew(const format::Segme
 }
 
 absl::Status Segments::Publish(format::JournalIndexT index, const OpenSegment* made) {
-  const absl::Status status =
+  absl::Status status =
       io::ReplaceFile(*files_, directory_, kIndexName, format::EncodeJournalIndex(index));
   index_in_doubt_ = !status.ok();
   if (!status.ok()) {

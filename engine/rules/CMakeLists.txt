@@ -1,4 +1,5 @@
 dormouse_library(rules
-  SOURCES catalog.cc keys.cc locks.cc owners.cc records.cc save.cc sighting.cc validate.cc
-  PUBLIC dormouse::format absl::btree absl::node_hash_map
+  SOURCES catalog.cc control.cc draft.cc explain.cc filter.cc keys.cc lifecycle.cc locks.cc
+          messages.cc owners.cc records.cc save.cc sighting.cc validate.cc
+  PUBLIC dormouse::format absl::btree absl::flat_hash_map absl::node_hash_map
   PRIVATE absl::flat_hash_set absl::str_format)

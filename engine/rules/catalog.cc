@@ -1,6 +1,8 @@
 #include "engine/rules/catalog.h"
 
+#include <algorithm>
 #include <memory>
+#include <numeric>
 
 #include "dormouse/status_macros.h"
 
@@ -22,6 +24,10 @@ void KeepSettings(const StoreSettings& settings, format::CatalogT& edit) {
   }
 }
 
+uint64_t InstancesOf(const format::KindT& kind) {
+  return std::reduce(kind.by_status.begin(), kind.by_status.end());
+}
+
 const format::KindT* Catalog::FindKind(uint64_t number) const { return FindIn(kinds_, number); }
 
 const format::OwnerT* Catalog::FindOwner(uint64_t number) const { return FindIn(owners_, number); }
@@ -41,14 +47,16 @@ absl::Status Catalog::Apply(const format::CatalogT& edit) {
   }
   for (const auto& kind : edit.kinds) {
     const auto [added, is_new] = kinds_.try_emplace(kind->number, *kind);
+    added->second.by_status.resize(Names(ExecutionStatus{}).size());
     if (is_new) kinds_by_type_[kind->type].push_back(&added->second);
+    maybe_unused_.push_back(kind->number);
   }
   for (const auto& given : edit.owners) {
     format::OwnerT& owner = owners_.try_emplace(given->number, *given).first->second;
     owner.state = given->state;
     owner.ended = given->ended;
     if (owner.state != format::OwnerState::Live) ended_owners_.insert(owner.number);
-    DropIfDone(owner);
+    maybe_unused_.push_back(owner.number);
   }
   return absl::OkStatus();
 }
@@ -71,33 +79,49 @@ bool Catalog::Knows(const format::Record& record) const {
          (record.hold.owner() == 0 || owners_.contains(record.hold.owner()));
 }
 
-void Catalog::MoveInstance(uint64_t from_kind, uint64_t to_kind) {
-  if (from_kind == to_kind) return;
-  if (format::KindT* to = FindIn(kinds_, to_kind)) ++to->instances;
-  format::KindT* from = FindIn(kinds_, from_kind);
-  if (from == nullptr || --from->instances > 0) return;
-  const auto siblings = kinds_by_type_.find(from->type);
-  std::erase(siblings->second, from);
-  if (siblings->second.empty()) kinds_by_type_.erase(siblings);
-  kinds_.erase(from_kind);
-  dropped_.push_back(from_kind);
+void Catalog::MoveInstance(const format::Head* from, const format::Head* to) {
+  if (from != nullptr && to != nullptr && from->kind() == to->kind() &&
+      from->status() == to->status() && from->initialized() == to->initialized()) {
+    return;
+  }
+  if (to != nullptr) {
+    format::KindT& kind = kinds_.at(to->kind());
+    ++kind.by_status[to->status()];
+    if (!to->initialized()) ++kind.uninitialized;
+  }
+  if (from != nullptr) {
+    format::KindT& kind = kinds_.at(from->kind());
+    if (--kind.by_status[from->status()] == 0) maybe_unused_.push_back(kind.number);
+    if (!from->initialized()) --kind.uninitialized;
+  }
 }
 
 void Catalog::MoveLock(uint64_t from_owner, uint64_t to_owner) {
   if (from_owner == to_owner) return;
-  if (format::OwnerT* to = FindIn(owners_, to_owner)) ++to->locks;
-  if (format::OwnerT* from = FindIn(owners_, from_owner)) {
-    --from->locks;
-    DropIfDone(*from);
-  }
+  if (to_owner != 0) ++owners_.at(to_owner).locks;
+  if (from_owner == 0) return;
+  format::OwnerT& owner = owners_.at(from_owner);
+  if (--owner.locks == 0 && owner.state != format::OwnerState::Live)
+    maybe_unused_.push_back(from_owner);
 }
 
-void Catalog::DropIfDone(const format::OwnerT& owner) {
-  if (owner.state == format::OwnerState::Live || owner.locks > 0) return;
-  const uint64_t number = owner.number;
-  owners_.erase(number);
-  ended_owners_.erase(number);
-  dropped_.push_back(number);
+std::vector<uint64_t> Catalog::DropUnused() {
+  std::vector<uint64_t> dropped;
+  for (const uint64_t number : maybe_unused_) {
+    if (const format::KindT* kind = FindKind(number); kind != nullptr && InstancesOf(*kind) == 0) {
+      const auto siblings = kinds_by_type_.find(kind->type);
+      std::erase(siblings->second, kind);
+      if (siblings->second.empty()) kinds_by_type_.erase(siblings);
+      kinds_.erase(number);
+      dropped.push_back(number);
+    } else if (ended_owners_.contains(number) && owners_.at(number).locks == 0) {
+      owners_.erase(number);
+      ended_owners_.erase(number);
+      dropped.push_back(number);
+    }
+  }
+  maybe_unused_.clear();
+  return dropped;
 }
 
 }  // namespace dormouse::rules

@@ -1,57 +1,39 @@
-// What a rule reads and what it answers. Rules do no I/O, read no clock and change nothing.
+// What a rule answers, besides the change in its Draft.
 
 #ifndef DORMOUSE_ENGINE_RULES_DECISION_H_
 #define DORMOUSE_ENGINE_RULES_DECISION_H_
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
-#include "dormouse/bytes.h"
-#include "dormouse/id.h"
-#include "engine/rules/catalog.h"
-#include "format/change.h"
+#include "dormouse/backend.h"
 #include "format/record.h"
 
 namespace dormouse::rules {
-
-// The store as it is now. Each Find gives null for what does not exist, and also for what is not in
-// memory. In that case the view notes the miss, the rule's answer is thrown away, and it is run
-// again once the data is there. So a rule should ask for all that it can before it gives up.
-class View {
- public:
-  virtual const format::Record* FindRecord(InstanceId id) = 0;
-  virtual const Bytes* FindState(InstanceId id) = 0;
-  virtual const Bytes* FindRow(const format::RowKey& row) = 0;
-
- protected:
-  ~View() = default;
-};
-
-struct Context {
-  View& view;
-  const Catalog& catalog;
-  format::Micros now;
-  uint64_t next_number;  // For a new fence, owner or kind. A rule advances it past those it takes.
-};
 
 // An instance as a rule saw it, cheap to take. Describe turns it into a reply.
 struct Sighting {
   InstanceId id{};
   format::Record record{};
-  Bytes state{};
-  std::vector<Bytes> values{};  // Those of its metadata, then those of its keys.
   std::string type{};
   std::string version{};
+  std::optional<std::string> affinity{};
   std::optional<std::string> holder{};
+
+  // Its blobs, if they were asked for.
+  Bytes state{};
+  std::vector<Bytes> values{};  // Those of its metadata, then those of its keys.
+  std::vector<Message> messages{};
 };
 
 // What sort of change a command makes. It decides what the answer waits for, and whether the change
 // goes ahead when memory or the disk is short.
 enum class Effect : uint8_t {
-  kRead,
+  kRead,     // None: its draft is thrown away.
   kRelease,  // Ends a lock or an owner.
   kLock,
   kCreate,
@@ -63,8 +45,14 @@ enum class Effect : uint8_t {
 struct Decision {
   Effect effect = Effect::kRead;
   InstanceId subject{};  // The one instance that the command is about, if it is known.
-  format::Change change{};
+  // For a command that can wait: whether there is nothing to tell yet.
+  bool nothing_yet = false;
   absl::InlinedVector<Sighting, 1> sightings{};
+  std::unique_ptr<Reply> reply{};  // Where the reply is not made of sightings.
+
+  void Answer(auto&& value) {
+    reply = std::make_unique<Reply>(std::forward<decltype(value)>(value));
+  }
 };
 
 }  // namespace dormouse::rules

@@ -7,17 +7,26 @@
 #include <string_view>
 
 #include "absl/status/status.h"
-#include "dormouse/instance.h"
-#include "engine/rules/decision.h"
+#include "dormouse/changes.h"
+#include "engine/rules/draft.h"
 
 namespace dormouse::rules {
 
-// The instance that holds `key`, completed or not.
-std::optional<InstanceId> KeyHolder(View& view, std::string_view key);
+// What a key's row says. It has at most one of these.
+struct KeyState {
+  std::optional<InstanceId> holder{};  // Whether or not it has completed the key.
+  std::optional<format::Waiting> waiting{};
+};
+KeyState FindKey(Draft& draft, std::string_view key);
 
-// Adds, completes and frees the keys that `changes` names, and then frees all if `free_all`.
-absl::Status EditKeys(const Changes& changes, bool free_all, const format::Record& record,
-                      Context& context, format::InstanceEdit& edit, format::Change& change);
+// Sets `instance` to the one that `key` loads, or to null if nobody holds it. Refuses
+// `key_completed`.
+absl::Status FindByKey(Draft& draft, std::string_view key, Working*& instance);
+
+// Adds, completes and frees the keys that `changes` names. The messages that waited for those added
+// join the inbox.
+absl::Status EditKeys(Draft& draft, Working& instance, const Changes& changes);
+void FreeAllKeys(Draft& draft, Working& instance);
 
 }  // namespace dormouse::rules
 

@@ -1,10 +1,13 @@
+#include <algorithm>
 #include <string>
+#include <utility>
 
 #include "absl/strings/str_format.h"
-#include "absl/time/time.h"
 #include "dormouse/errors.h"
 #include "dormouse/status_macros.h"
 #include "engine/rules/keys.h"
+#include "engine/rules/lifecycle.h"
+#include "engine/rules/messages.h"
 #include "engine/rules/records.h"
 #include "engine/rules/rules.h"
 #include "engine/rules/sighting.h"
@@ -14,173 +17,200 @@
 namespace dormouse::rules {
 namespace {
 
-using format::InstanceEdit;
-using format::Record;
-
-absl::Status CheckUnlocked(const Catalog& catalog, InstanceId id, const Record& record) {
-  const format::OwnerT* holder = HolderOf(catalog, record);
-  if (holder == nullptr) return absl::OkStatus();
-  return MakeError(
-      Error::kLocked,
-      absl::StrFormat(
-          "instance %s has been locked by machine %s%s since %s", id.ToString(),
-          Quoted(holder->machine), holder->address.empty() ? "" : " at " + Quoted(holder->address),
-          absl::FormatTime("%E4Y-%m-%dT%H:%M:%E6SZ", absl::FromUnixMicros(record.hold.since()),
-                           absl::UTCTimeZone())));
-}
-
-InstanceEdit& Locked(OwnerId owner, InstanceId id, const Record& record, Context& context,
-                     format::Change& change) {
-  InstanceEdit& edit = Unlocked(context, id, record, change);
-  edit.hold.emplace(static_cast<uint64_t>(owner), context.next_number++, context.now);
-  return edit;
-}
-
-absl::Status Load(OwnerId owner, InstanceId id, const Record& record, bool accept_uninitialized,
-                  Context& context, Decision& decision) {
-  if (IsCompleted(record.head)) return Completed(id, record.head);
-  DM_RETURN_IF_ERROR(CheckUnlocked(context.catalog, id, record));
-  if (!record.head.initialized() && !accept_uninitialized) {
-    return MakeError(Error::kNotReady,
-                     absl::StrFormat("instance %s has not saved a state yet", id.ToString()));
+// Notes that the holder has now been shown these, which follow those it had been shown.
+void Tell(Working& instance, size_t messages) {
+  format::Hold& hold = instance.hold;
+  if (messages > 0) {
+    hold.mutate_told_messages(
+        std::max(hold.told_messages(), format::InboxOf(instance.part(format::kInbox)).first()) +
+        messages);
   }
-  return Sight(context, id, record, &Locked(owner, id, record, context, decision.change), decision);
+  hold.mutate_told_cancel(CancelRequested(instance.part(format::kNotes)));
+  hold.mutate_told_suspended(instance.head.suspended());
+}
+
+void GrantLock(OwnerId owner, Working& instance, Draft& draft, Decision& decision) {
+  instance.hold.mutate_owner(static_cast<uint64_t>(owner));
+  instance.hold.mutate_fence(draft.TakeNumber());
+  instance.hold.mutate_since(draft.now());
+  Tell(instance, SightWhole(draft, instance, decision).messages.size());
+}
+
+absl::Status CheckHost(const Draft& draft, OwnerId owner, const Working& instance) {
+  const Catalog& catalog = draft.catalog();
+  const std::string& machine = draft.KindOf(instance).affinity;
+  if (machine.empty() || machine == catalog.FindOwner(static_cast<uint64_t>(owner))->machine)
+    return absl::OkStatus();
+  std::string where = "machine " + Quoted(machine) + ", which has no live owner";
+  for (const auto& [number, other] : catalog.owners()) {
+    if (other.state != format::OwnerState::Live || other.machine != machine) continue;
+    where = OwnerText(other);
+    if (!other.address.empty()) break;
+  }
+  return MakeError(Error::kWrongHost,
+                   absl::StrFormat("instance %s is pinned to %s", instance.id.ToString(), where));
+}
+
+absl::Status Load(OwnerId owner, Working& instance, const LoadOptions& options, Draft& draft,
+                  Decision& decision) {
+  if (IsCompleted(instance.head)) return Completed(instance);
+  if (instance.head.suspended() && !options.accept_suspended) {
+    return MakeError(
+        Error::kSuspended,
+        absl::StrFormat(
+            "instance %s is suspended: %s", instance.id.ToString(),
+            Quoted(format::ReadNotes(instance.part(format::kNotes)).suspension_reason)));
+  }
+  DM_RETURN_IF_ERROR(CheckHost(draft, owner, instance));
+  DM_RETURN_IF_ERROR(CheckUnlocked(draft, instance));
+  if (!instance.head.initialized() && !options.accept_uninitialized) {
+    return MakeError(Error::kNotReady, absl::StrFormat("instance %s has not saved a state yet",
+                                                       instance.id.ToString()));
+  }
+  GrantLock(owner, instance, draft, decision);
+  instance.Note(draft.now(), EventKind::kLoaded, Cause::kHost);
+  return absl::OkStatus();
 }
 
 // `key`, unless empty, is free, and goes to the instance.
-absl::Status Create(OwnerId owner, const NewInstance& instance, const std::string& key,
-                    Context& context, Decision& decision) {
+absl::Status Create(OwnerId owner, const NewInstance& wanted, const std::string& key, Draft& draft,
+                    Decision& decision) {
   decision.effect = Effect::kCreate;
-  decision.subject = instance.id;
-  Record record{.head = {/*kind=*/0, /*created=*/context.now, /*saved=*/context.now,
-                         /*pending_timer=*/format::kNever, /*lost=*/format::kNever,
-                         /*state_size=*/0, /*request=*/0, /*status=*/0, /*initialized=*/false},
-                .hold = {},
-                .parts = {}};
-  std::string_view version;
-  if (const Record* existing = context.view.FindRecord(instance.id)) {
-    if (existing->head.initialized() || IsCompleted(existing->head)) {
-      return MakeError(Error::kAlreadyExists,
-                       absl::StrFormat("instance %s exists already", instance.id.ToString()));
-    }
-    DM_RETURN_IF_ERROR(CheckUnlocked(context.catalog, instance.id, *existing));
-    record = *existing;
-    version = context.catalog.FindKind(record.head.kind())->version;
+  decision.subject = wanted.id;
+  Working* instance = draft.Find(wanted.id);
+  if (instance == nullptr) {
+    instance =
+        &draft.Add(wanted.id, draft.KindNumber(wanted.type, /*version=*/"", /*affinity=*/""));
+  } else {
+    if (instance->head.initialized() || IsCompleted(instance->head))
+      return AlreadyExists(wanted.id);
+    DM_RETURN_IF_ERROR(CheckUnlocked(draft, *instance));
+    const format::KindT& kind = draft.KindOf(*instance);
+    instance->head.mutate_kind(draft.KindNumber(wanted.type, kind.version, kind.affinity));
   }
-  InstanceEdit& edit = Locked(owner, instance.id, record, context, decision.change);
-  if (!edit.head) edit.head = record.head;
-  edit.head->mutate_kind(KindNumber(context, instance.type, version, decision.change));
-  if (!key.empty()) {
-    DM_RETURN_IF_ERROR(
-        EditKeys({.add_keys = {key}}, /*free_all=*/false, record, context, edit, decision.change));
-    record.parts[format::kKeys] = *edit.parts[format::kKeys];
-  }
-  return Sight(context, instance.id, record, &edit, decision);
+  if (!key.empty()) DM_RETURN_IF_ERROR(EditKeys(draft, *instance, {.add_keys = {key}}));
+  GrantLock(owner, *instance, draft, decision);
+  instance->Note(draft.now(), EventKind::kCreated, Cause::kHost);
+  return absl::OkStatus();
+}
+
+// Null if the lock has ended.
+Working* FindHeld(Draft& draft, const LockToken& lock) {
+  Working* instance = draft.Find(lock.id);
+  const bool held = instance != nullptr &&
+                    instance->hold.owner() == static_cast<uint64_t>(lock.owner) &&
+                    instance->hold.fence() == static_cast<uint64_t>(lock.fence);
+  return held ? instance : nullptr;
 }
 
 }  // namespace
 
-absl::Status Decide(const command::Create& command, Context& context, Decision& decision) {
-  DM_RETURN_IF_ERROR(CheckOwner(context.catalog, command.owner));
-  return Create(command.owner, command.instance, /*key=*/"", context, decision);
+absl::Status FindLocked(Draft& draft, const LockToken& lock, Working*& instance) {
+  DM_RETURN_IF_ERROR(CheckOwner(draft.catalog(), lock.owner));
+  instance = FindHeld(draft, lock);
+  if (instance != nullptr) return absl::OkStatus();
+  return MakeError(Error::kLockLost,
+                   absl::StrFormat("the lock on instance %s with fence %d has ended",
+                                   lock.id.ToString(), static_cast<uint64_t>(lock.fence)));
 }
 
-absl::Status Decide(const command::Load& command, Context& context, Decision& decision) {
+absl::Status Decide(const command::Create& command, Draft& draft, Decision& decision) {
+  DM_RETURN_IF_ERROR(CheckOwner(draft.catalog(), command.owner));
+  return Create(command.owner, command.instance, /*key=*/"", draft, decision);
+}
+
+absl::Status Decide(const command::Load& command, Draft& draft, Decision& decision) {
   decision.effect = Effect::kLock;
   decision.subject = command.id;
-  DM_RETURN_IF_ERROR(CheckOwner(context.catalog, command.owner));
-  const Record* record = context.view.FindRecord(command.id);
-  if (record == nullptr) return NotFound(command.id);
-  return Load(command.owner, command.id, *record, command.options.accept_uninitialized, context,
-              decision);
+  DM_RETURN_IF_ERROR(CheckOwner(draft.catalog(), command.owner));
+  Working* instance = draft.Find(command.id);
+  if (instance == nullptr) return NotFound(command.id);
+  return Load(command.owner, *instance, command.options, draft, decision);
 }
 
-absl::Status Decide(const command::LoadByKey& command, Context& context, Decision& decision) {
+absl::Status Decide(const command::LoadByKey& command, Draft& draft, Decision& decision) {
   decision.effect = Effect::kLock;
-  DM_RETURN_IF_ERROR(CheckOwner(context.catalog, command.owner));
-  const std::optional<InstanceId> id = KeyHolder(context.view, command.key);
-  if (!id && !command.or_create) {
+  DM_RETURN_IF_ERROR(CheckOwner(draft.catalog(), command.owner));
+  Working* instance = nullptr;
+  const absl::Status found = FindByKey(draft, command.key, instance);
+  if (instance != nullptr) decision.subject = instance->id;
+  DM_RETURN_IF_ERROR(found);
+  if (instance != nullptr) {
+    LoadOptions options = command.options;
+    if (command.or_create) options.accept_uninitialized = true;
+    return Load(command.owner, *instance, options, draft, decision);
+  }
+  if (!command.or_create)
     return MakeError(Error::kKeyNotFound, "no instance holds key " + Quoted(command.key));
-  }
-  if (!id) {
-    decision.subject = command.or_create->id;
-    const uint64_t longest = *context.catalog.settings().max_name_bytes;
-    DM_RETURN_IF_ERROR(CheckLimit("the key has", command.key.size(), "max_name_bytes", longest));
-    DM_RETURN_IF_ERROR(
-        CheckLimit("the type has", command.or_create->type.size(), "max_name_bytes", longest));
-    return Create(command.owner, *command.or_create, command.key, context, decision);
-  }
-  decision.subject = *id;
-  const Record* record = context.view.FindRecord(*id);
-  const std::optional<int64_t> flags =
-      record == nullptr ? std::nullopt
-                        : format::FindItem(record->parts[format::kKeys], command.key);
-  if (!flags) {
-    return MakeError(Error::kCorrupt,
-                     absl::StrFormat("the database gives key %s to instance %s, which lacks it",
-                                     Quoted(command.key), id->ToString()));
-  }
-  if ((*flags & format::kKeyCompleted) != 0) {
-    return MakeError(Error::kKeyCompleted, absl::StrFormat("instance %s has completed key %s",
-                                                           id->ToString(), Quoted(command.key)));
-  }
-  return Load(command.owner, *id, *record,
-              command.options.accept_uninitialized || command.or_create, context, decision);
+  const uint64_t longest = *draft.settings().max_name_bytes;
+  DM_RETURN_IF_ERROR(CheckLimit("the key has", command.key.size(), "max_name_bytes", longest));
+  DM_RETURN_IF_ERROR(
+      CheckLimit("the type has", command.or_create->type.size(), "max_name_bytes", longest));
+  return Create(command.owner, *command.or_create, command.key, draft, decision);
 }
 
-absl::Status Claim(OwnerId owner, std::span<const InstanceId> ids, uint64_t max_state_bytes,
-                   Context& context, Decision& decision) {
+void Claim(OwnerId owner, std::span<const InstanceId> ids, uint64_t max_bytes, Draft& draft,
+           Decision& decision) {
   decision.effect = Effect::kClaim;
-  decision.change.instances.reserve(ids.size());
   decision.sightings.reserve(ids.size());
-  absl::Status status;
-  uint64_t state_bytes = 0;
+  uint64_t bytes = 0;
   for (const InstanceId id : ids) {
-    const Record& record = *context.view.FindRecord(id);
-    state_bytes += record.head.state_size();
-    if (state_bytes > max_state_bytes && !decision.sightings.empty()) break;
-    absl::Status loaded =
-        Load(owner, id, record, /*accept_uninitialized=*/false, context, decision);
-    if (!loaded.ok()) {  // Goes on, so that all that is not in memory is asked for at once.
-      status = std::move(loaded);
-      decision.subject = id;
-    }
+    Working& instance = *draft.Find(id);
+    const Bytes& inbox = instance.part(format::kInbox);
+    const bool suspect = instance.head.attempts() >= kSuspectAttempts;
+    bytes +=
+        instance.head.state_size() + std::min(format::InboxOf(inbox).bytes(), kShownMessageBytes);
+    if (!decision.sightings.empty() && (suspect || bytes > max_bytes)) break;
+    instance.head.mutate_attempts(instance.head.attempts() + 1);
+    instance.hold.mutate_claimed(true);
+    GrantLock(owner, instance, draft, decision);
+    instance.Note(draft.now(), EventKind::kWoken, Cause::kHost,
+                  ReasonsOf(instance.head, instance.part(format::kNotes), inbox, draft.now()));
+    if (suspect) break;  // If it brings the host down, it takes no other's attempts with it.
   }
-  return status;
 }
 
-absl::Status Decide(const command::Release& command, Context& context, Decision& decision) {
-  constexpr size_t kLongestError = 64 << 10;
-  const LockToken& lock = command.lock;
+absl::Status Decide(const command::Refresh& command, Draft& draft, Decision& decision) {
+  decision.effect = Effect::kLock;
+  decision.subject = command.lock.id;
+  Working* instance = nullptr;
+  DM_RETURN_IF_ERROR(FindLocked(draft, command.lock, instance));
+  const Bytes& notes = instance->part(format::kNotes);
+  News news{.messages = ReadMessages(draft, *instance, instance->hold.told_messages()),
+            .message_count = MessageCount(instance->part(format::kInbox)),
+            .cancel_requested = CancelRequested(notes)};
+  if (instance->head.suspended())
+    news.suspension_reason = format::ReadNotes(notes).suspension_reason;
+  decision.nothing_yet = news.messages.empty() &&
+                         news.cancel_requested == instance->hold.told_cancel() &&
+                         instance->head.suspended() == instance->hold.told_suspended();
+  Tell(*instance, news.messages.size());
+  decision.Answer(std::move(news));
+  return absl::OkStatus();
+}
+
+absl::Status Decide(const command::Release& command, Draft& draft, Decision& decision) {
+  decision.subject = command.lock.id;
   decision.effect = Effect::kRelease;
-  decision.subject = lock.id;
-  if (!CheckOwner(context.catalog, lock.owner).ok()) return absl::OkStatus();
-  const Record* record = context.view.FindRecord(lock.id);
-  if (!Holds(lock, record)) return absl::OkStatus();
-  InstanceEdit& edit = Unlocked(context, lock.id, *record, decision.change);
-  if (command.error) {
-    edit.parts[format::kNotes] =
-        format::BuildNotes(std::string_view(*command.error).substr(0, kLongestError));
-  }
+  if (!CheckOwner(draft.catalog(), command.lock.owner).ok()) return absl::OkStatus();
+  Working* instance = FindHeld(draft, command.lock);
+  if (instance == nullptr) return absl::OkStatus();
+  const bool failed = command.error && !command.error->empty();
+  if (failed) SetLastError(*instance, *command.error);
+  EndLock(draft, *instance,
+          command.unstarted ? Cause::kUnstarted
+          : failed          ? Cause::kFailure
+                            : Cause::kRelease,
+          draft.now());
   return absl::OkStatus();
 }
 
-absl::Status Decide(const command::Unlock& command, Context& context, Decision& decision) {
+absl::Status Decide(const command::Get& command, Draft& draft, Decision& decision) {
   decision.subject = command.id;
-  const Record* record = context.view.FindRecord(command.id);
-  if (record == nullptr) return NotFound(command.id);
-  if (IsCompleted(record->head)) return Completed(command.id, record->head);
-  if (HolderOf(context.catalog, *record) == nullptr) return absl::OkStatus();
-  decision.effect = Effect::kTidy;
-  MarkLost(*record, context.now, Unlocked(context, command.id, *record, decision.change));
+  const Working* instance = draft.Find(command.id);
+  if (instance == nullptr) return NotFound(command.id);
+  SightWhole(draft, *instance, decision);
   return absl::OkStatus();
-}
-
-absl::Status Decide(const command::Get& command, Context& context, Decision& decision) {
-  decision.subject = command.id;
-  const Record* record = context.view.FindRecord(command.id);
-  if (record == nullptr) return NotFound(command.id);
-  return Sight(context, command.id, *record, /*edit=*/nullptr, decision);
 }
 
 }  // namespace dormouse::rules

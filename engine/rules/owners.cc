@@ -1,17 +1,24 @@
 #include <algorithm>
 #include <memory>
 
+#include "dormouse/errors.h"
 #include "dormouse/status_macros.h"
-#include "engine/rules/records.h"
 #include "engine/rules/rules.h"
 
 namespace dormouse::rules {
 namespace {
 
-format::OwnerT& EditOwner(uint64_t number, format::Change& change) {
-  auto& owner = change.EditCatalog().owners.emplace_back(std::make_unique<format::OwnerT>());
+using format::OwnerState;
+
+format::OwnerT& EditOwner(uint64_t number, format::CatalogT& edit) {
+  auto& owner = edit.owners.emplace_back(std::make_unique<format::OwnerT>());
   owner->number = number;
   return *owner;
+}
+
+const format::OwnerT* FindLive(const Catalog& catalog, OwnerId id) {
+  const format::OwnerT* owner = catalog.FindOwner(static_cast<uint64_t>(id));
+  return owner != nullptr && owner->state == OwnerState::Live ? owner : nullptr;
 }
 
 bool Matches(std::string_view pattern, std::string_view version) {
@@ -21,44 +28,71 @@ bool Matches(std::string_view pattern, std::string_view version) {
          version.ends_with(pattern.substr(star + 1));
 }
 
+bool Serves(const format::OwnerT& owner, const format::KindT& kind) {
+  const auto matches = [&](const std::string& pattern) { return Matches(pattern, kind.version); };
+  return std::ranges::binary_search(owner.types, kind.type) &&
+         (owner.versions.empty() || std::ranges::any_of(owner.versions, matches)) &&
+         (kind.affinity.empty() || kind.affinity == owner.machine);
+}
+
 }  // namespace
 
-absl::Status Decide(const command::Register& command, Context& context, Decision& decision) {
+absl::Status Decide(const command::Register& command, Draft& draft, Decision& decision) {
   decision.effect = Effect::kLock;
-  format::OwnerT& owner = EditOwner(context.next_number++, decision.change);
+  format::OwnerT& owner = EditOwner(draft.TakeNumber(), draft.EditCatalog());
   owner.machine = command.options.machine;
   owner.address = command.options.address;
+  owner.versions = command.options.versions;
+  owner.types = command.options.types;
+  std::ranges::sort(owner.types);
+  owner.types.erase(std::unique(owner.types.begin(), owner.types.end()), owner.types.end());
+  decision.Answer(OwnerId{owner.number});
   return absl::OkStatus();
 }
 
 // A lease does not outlive the process, so a renewal changes nothing on disk.
-absl::Status Decide(const command::Renew& command, Context& context, Decision& /*decision*/) {
-  return CheckOwner(context.catalog, command.owner);
+absl::Status Decide(const command::Renew& command, Draft& draft, Decision& /*decision*/) {
+  return CheckOwner(draft.catalog(), command.owner);
 }
 
-absl::Status Decide(const command::Unregister& command, Context& context, Decision& decision) {
+absl::Status Decide(const command::Unregister& command, Draft& draft, Decision& decision) {
   decision.effect = Effect::kRelease;
-  DM_RETURN_IF_ERROR(CheckOwner(context.catalog, command.owner));
-  EndOwner(command.owner, format::OwnerState::Released, context.now, decision.change);
+  DM_RETURN_IF_ERROR(CheckOwner(draft.catalog(), command.owner));
+  EndOwner(command.owner, OwnerState::Unregistered, draft.now(), draft.EditCatalog());
   return absl::OkStatus();
 }
 
-void EndOwner(OwnerId owner, format::OwnerState how, format::Micros now, format::Change& change) {
-  format::OwnerT& edit = EditOwner(static_cast<uint64_t>(owner), change);
-  edit.state = how;
-  edit.ended = now;
+absl::Status CheckOwner(const Catalog& catalog, OwnerId owner) {
+  if (FindLive(catalog, owner) != nullptr) return absl::OkStatus();
+  return MakeError(Error::kLeaseExpired,
+                   "this owner's lease has ended, and with it all its locks: register again");
 }
 
-void Sweep(std::span<const InstanceId> ids, Context& context, Decision& decision) {
-  decision.effect = Effect::kLock;
-  for (const InstanceId id : ids) {
-    Unlocked(context, id, *context.view.FindRecord(id), decision.change);
+void EndOwner(OwnerId owner, OwnerState how, format::Micros now, format::CatalogT& edit) {
+  format::OwnerT& ended = EditOwner(static_cast<uint64_t>(owner), edit);
+  ended.state = how;
+  ended.ended = now;
+}
+
+std::vector<format::QueueId> QueuesOf(const Catalog& catalog, OwnerId owner) {
+  std::vector<format::QueueId> queues;
+  const format::OwnerT* live = FindLive(catalog, owner);
+  if (live == nullptr) return queues;
+  for (const std::string& type : live->types) {
+    for (const format::KindT* kind : catalog.KindsOf(type)) {
+      if (!Serves(*live, *kind)) continue;
+      queues.push_back({kind->number, format::Lane::Ready});
+      queues.push_back({kind->number, format::Lane::Timer});
+    }
   }
+  return queues;
 }
 
-bool ServesVersion(const OwnerOptions& owner, const format::KindT& kind) {
-  const auto matches = [&](const std::string& pattern) { return Matches(pattern, kind.version); };
-  return owner.versions.empty() || std::ranges::any_of(owner.versions, matches);
+const format::OwnerT* FindServer(const Catalog& catalog, const format::KindT& kind) {
+  for (const auto& [number, owner] : catalog.owners()) {
+    if (owner.state == OwnerState::Live && Serves(owner, kind)) return &owner;
+  }
+  return nullptr;
 }
 
 }  // namespace dormouse::rules

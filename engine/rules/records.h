@@ -3,52 +3,52 @@
 #ifndef DORMOUSE_ENGINE_RULES_RECORDS_H_
 #define DORMOUSE_ENGINE_RULES_RECORDS_H_
 
-#include <cstdint>
 #include <optional>
+#include <span>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "dormouse/backend.h"
-#include "dormouse/instance.h"
-#include "engine/rules/decision.h"
+#include "engine/rules/draft.h"
 #include "format/keys.h"
 
 namespace dormouse::rules {
 
-inline bool IsCompleted(const format::Head& head) {
-  return dormouse::IsCompleted(static_cast<ExecutionStatus>(head.status()));
-}
+inline ExecutionStatus StatusOf(const format::Head& head) { return ExecutionStatus{head.status()}; }
+inline bool IsCompleted(const format::Head& head) { return IsCompleted(StatusOf(head)); }
+
+uint64_t MessageCount(const Bytes& inbox);
+bool CancelRequested(const Bytes& notes);
+
+// From this many attempts on, an instance backs off and is claimed alone.
+inline constexpr int kSuspectAttempts = 2;
 
 // The one queue that an instance is in, if any. Every index of waiting and locked instances, in
 // memory and on disk, is derived from this.
 std::optional<format::Place> PlaceOf(InstanceId id, const format::Record& record);
 
-// The live owner that holds its lock, or null. An owner's locks end with it, all at once, though
-// their records are tidied later.
-const format::OwnerT* HolderOf(const Catalog& catalog, const format::Record& record);
+// Its keys in Family::kIndex, sorted. `indexed` names the properties that have an index.
+std::vector<std::string> IndexKeysOf(InstanceId id, const format::Record& record,
+                                     std::span<const std::string> indexed);
 
-// Whether `lock` is the one on `record`, which may be null.
-inline bool Holds(const LockToken& lock, const format::Record* record) {
-  return record != nullptr && record->hold.owner() == static_cast<uint64_t>(lock.owner) &&
-         record->hold.fence() == static_cast<uint64_t>(lock.fence);
-}
-
-// Adds an edit that clears the hold, if any, and notes the loss if its owner has lapsed.
-format::InstanceEdit& Unlocked(const Context& context, InstanceId id, const format::Record& record,
-                               format::Change& change);
-void MarkLost(const format::Record& record, format::Micros when, format::InstanceEdit& edit);
-
-// The number of this kind, which `change` declares if it is new.
-uint64_t KindNumber(Context& context, std::string_view type, std::string_view version,
-                    format::Change& change);
-
-// `lease_expired` unless `owner` is live.
-absl::Status CheckOwner(const Catalog& catalog, OwnerId owner);
+// Why it would be runnable at `now`, were it neither locked nor suspended nor backing off.
+format::Reasons ReasonsOf(const format::Head& head, const Bytes& notes, const Bytes& inbox,
+                          format::Micros now);
 
 absl::Status NotFound(InstanceId id);
-absl::Status Completed(InstanceId id, const format::Head& head);
-// A user's name or key as it appears in a message: quoted, escaped and cut short.
+// For Draft::damaged.
+absl::Status Damaged(InstanceId id);
+absl::Status AlreadyExists(InstanceId id);
+absl::Status Completed(const Working& instance);
+// `locked`, naming the holder, if it has one.
+absl::Status CheckUnlocked(const Draft& draft, const Working& instance);
+
+// For messages. A user's name or key is quoted, escaped and cut short.
 std::string Quoted(std::string_view name);
+std::string TimeText(format::Micros time);
+std::string OwnerText(const format::OwnerT& owner);
 
 }  // namespace dormouse::rules
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <iterator>
 #include <string>
 #include <utility>
 
@@ -6,6 +7,8 @@
 #include "dormouse/errors.h"
 #include "dormouse/status_macros.h"
 #include "engine/rules/keys.h"
+#include "engine/rules/lifecycle.h"
+#include "engine/rules/messages.h"
 #include "engine/rules/records.h"
 #include "engine/rules/rules.h"
 #include "engine/rules/validate.h"
@@ -14,16 +17,8 @@
 namespace dormouse::rules {
 namespace {
 
-using format::InstanceEdit;
 using format::Item;
 using format::Items;
-using format::Record;
-
-// A limit that has been lowered stops only growth.
-absl::Status CheckCount(const char* what, size_t before, size_t after, const char* setting,
-                        uint64_t limit) {
-  return after <= before ? absl::OkStatus() : CheckLimit(what, after, setting, limit);
-}
 
 // All three are sorted by name. Of two items with one name, that in `set` wins.
 Items Merge(const Items& old, const Items& removed, const Items& set) {
@@ -34,8 +29,12 @@ Items Merge(const Items& old, const Items& removed, const Items& set) {
   return merged;
 }
 
-absl::Status EditTimers(const Changes& changes, const Record& record, const StoreSettings& settings,
-                        InstanceEdit& edit) {
+absl::Status SetPart(Working& instance, format::Part part, absl::StatusOr<Bytes> bytes) {
+  if (bytes.ok()) instance.Set(part, *std::move(bytes));
+  return bytes.status();
+}
+
+absl::Status EditTimers(const Draft& draft, Working& instance, const Changes& changes) {
   if (changes.set_timers.empty() && changes.clear_timers.empty()) return absl::OkStatus();
   Items cleared;
   for (const std::string& name : changes.clear_timers) cleared.push_back({name});
@@ -44,28 +43,25 @@ absl::Status EditTimers(const Changes& changes, const Record& record, const Stor
   for (const auto& [name, due] : changes.set_timers)
     set.push_back({name, format::CeilToMicros(due)});
 
-  const Items before = format::ReadItems(record.parts[format::kTimers]);
+  const Items before = format::ReadItems(instance.part(format::kTimers));
   const Items after = Merge(before, cleared, set);
-  DM_RETURN_IF_ERROR(CheckCount("the timers would number", before.size(), after.size(),
-                                "max_timers", *settings.max_timers));
-  DM_ASSIGN_OR_RETURN(edit.parts[format::kTimers], format::BuildItems(after));
-  edit.head->mutate_pending_timer(
+  DM_RETURN_IF_ERROR(CheckGrowth("the timers would number", before.size(), after.size(),
+                                 "max_timers", *draft.settings().max_timers));
+  instance.head.mutate_pending_timer(
       after.empty() ? format::kNever : std::ranges::min(after, {}, &Item::number).number);
-  return absl::OkStatus();
+  return SetPart(instance, format::kTimers, format::BuildItems(after));
 }
 
-absl::Status EditBookmarks(const Changes& changes, InstanceEdit& edit) {
+absl::Status EditBookmarks(Working& instance, const Changes& changes) {
   if (!changes.bookmarks) return absl::OkStatus();
   Items bookmarks;
   for (const std::string& name : *changes.bookmarks) bookmarks.push_back({name});
-  DM_ASSIGN_OR_RETURN(edit.parts[format::kBookmarks], format::BuildItems(bookmarks));
-  return absl::OkStatus();
+  return SetPart(instance, format::kBookmarks, format::BuildItems(bookmarks));
 }
 
-absl::Status EditProperties(const Changes& changes, const Record& record,
-                            const StoreSettings& settings, InstanceEdit& edit) {
+absl::Status EditProperties(const Draft& draft, Working& instance, const Changes& changes) {
   if (changes.properties.empty()) return absl::OkStatus();
-  Named<Property> properties = format::ReadProperties(record.parts[format::kProperties]);
+  Named<Property> properties = format::ReadProperties(instance.part(format::kProperties));
   const size_t before = properties.size();
   for (const auto& [name, value] : changes.properties) {
     if (value) {
@@ -74,97 +70,103 @@ absl::Status EditProperties(const Changes& changes, const Record& record,
       properties.erase(name);
     }
   }
-  DM_RETURN_IF_ERROR(CheckCount("the properties would number", before, properties.size(),
-                                "max_properties", *settings.max_properties));
-  DM_ASSIGN_OR_RETURN(edit.parts[format::kProperties], format::BuildProperties(properties));
-  return absl::OkStatus();
+  DM_RETURN_IF_ERROR(CheckGrowth("the properties would number", before, properties.size(),
+                                 "max_properties", *draft.settings().max_properties));
+  return SetPart(instance, format::kProperties, format::BuildProperties(properties));
 }
 
-absl::Status EditMetadata(const Changes& changes, const Record& record, InstanceEdit& edit,
-                          format::Change& change) {
+absl::Status EditMetadata(Draft& draft, Working& instance, const Changes& changes) {
   if (changes.metadata.empty()) return absl::OkStatus();
-  const Bytes& names = record.parts[format::kMetadata];
+  const Bytes& names = instance.part(format::kMetadata);
   Items removed;
   Items added;
   for (const auto& [name, value] : changes.metadata) {
     const bool present = format::FindItem(names, name).has_value();
-    if (present || value) change.rows.push_back({format::MetadataRow(edit.id, name), value});
+    if (present || value) draft.PutRow(format::MetadataRow(instance.id, name), value);
     if (present != value.has_value()) (present ? removed : added).push_back({name});
   }
   if (removed.empty() && added.empty()) return absl::OkStatus();
-  DM_ASSIGN_OR_RETURN(edit.parts[format::kMetadata],
-                      format::BuildItems(Merge(format::ReadItems(names), removed, added)));
-  return absl::OkStatus();
+  return SetPart(instance, format::kMetadata,
+                 format::BuildItems(Merge(format::ReadItems(names), removed, added)));
 }
 
-void EditHead(const command::Save& command, Context& context, InstanceEdit& edit,
-              format::Change& change) {
+void EditHead(Draft& draft, Working& instance, const command::Save& command) {
   const Changes& changes = command.changes;
-  format::Head& head = *edit.head;
-  head.mutate_saved(context.now);
+  format::Head& head = instance.head;
+  head.mutate_saved(draft.now());
   head.mutate_lost(format::kNever);
   head.mutate_request(command.request);
   if (changes.status) head.mutate_status(static_cast<uint8_t>(*changes.status));
-  if (changes.state) {
-    edit.state = changes.state;
-    head.mutate_state_size(static_cast<uint32_t>(changes.state->size()));
-    head.mutate_initialized(true);
+  if (changes.state) instance.SetState(*changes.state);
+  if (changes.type || changes.version || changes.affinity) {
+    const format::KindT& kind = draft.KindOf(instance);
+    head.mutate_kind(draft.KindNumber(changes.type ? *changes.type : kind.type,
+                                      changes.version ? *changes.version : kind.version,
+                                      changes.affinity ? *changes.affinity : kind.affinity));
   }
-  if (changes.type || changes.version) {
-    const format::KindT& kind = *context.catalog.FindKind(head.kind());
-    head.mutate_kind(KindNumber(context, changes.type ? *changes.type : kind.type,
-                                changes.version ? *changes.version : kind.version, change));
+  const bool checkpoint = StatusOf(head) == ExecutionStatus::kExecuting && !changes.unlock;
+  if (!checkpoint) head.mutate_attempts(0);
+  instance.Note(draft.now(), EventKind::kSaved, Cause::kHost);
+
+  if (changes.ack_cancel) SetCancelRequested(instance, format::kNever);
+  if (changes.resume) Resume(instance, Cause::kSave, draft.now());
+  if (changes.suspend) {
+    Suspend(instance, *changes.suspend, Cause::kSave, draft.now());
+    instance.hold.mutate_told_suspended(true);
   }
 }
 
-// Replaces `edit`, whose keys have been freed.
-void Erase(const Record& record, InstanceEdit& edit, format::Change& change) {
-  for (const Item& item : format::ReadItems(record.parts[format::kMetadata])) {
-    change.rows.push_back({format::MetadataRow(edit.id, item.name)});
+absl::Status AddSpawns(Draft& draft, const Changes& changes) {
+  absl::Status status;
+  for (const Spawn& spawn : changes.spawn) {
+    if (draft.Find(spawn.id) != nullptr) {
+      status.Update(AlreadyExists(spawn.id));
+      continue;
+    }
+    Working& child =
+        draft.Add(spawn.id, draft.KindNumber(spawn.type, spawn.version, /*affinity=*/""));
+    child.head.mutate_status(static_cast<uint8_t>(ExecutionStatus::kExecuting));
+    child.SetState(spawn.state);
+    child.Note(draft.now(), EventKind::kCreated, Cause::kSave);
   }
-  const InstanceId id = edit.id;
-  edit = {};
-  edit.id = id;
-  edit.erase = true;
+  return status;
 }
 
 }  // namespace
 
-absl::Status Decide(const command::Save& command, Context& context, Decision& decision) {
-  const LockToken& lock = command.lock;
+absl::Status Decide(const command::Save& command, Draft& draft, Decision& decision) {
   const Changes& changes = command.changes;
-  const StoreSettings& settings = context.catalog.settings();
   decision.effect = Effect::kSave;
-  decision.subject = lock.id;
-  DM_RETURN_IF_ERROR(CheckOwner(context.catalog, lock.owner));
-  const Record* record = context.view.FindRecord(lock.id);
-  if (!Holds(lock, record)) {
-    return MakeError(Error::kLockLost,
-                     absl::StrFormat("the lock on instance %s with fence %d has ended",
-                                     lock.id.ToString(), static_cast<uint64_t>(lock.fence)));
-  }
+  decision.subject = command.lock.id;
+  Working* locked = nullptr;
+  DM_RETURN_IF_ERROR(FindLocked(draft, command.lock, locked));
+  Working& instance = *locked;
 
-  const bool completes = changes.status && dormouse::IsCompleted(*changes.status);
-  format::Change& change = decision.change;
-  InstanceEdit& edit = change.instances.emplace_back();
-  edit.id = lock.id;
-  edit.head = record->head;
-  if (EndsTheLock(changes)) edit.hold.emplace();
-  DM_RETURN_IF_ERROR(EditKeys(changes, /*free_all=*/completes, *record, context, edit, change));
-  DM_RETURN_IF_ERROR(EditTimers(changes, *record, settings, edit));
-  DM_RETURN_IF_ERROR(EditProperties(changes, *record, settings, edit));
-  if (completes && settings.completion == CompletionAction::kDelete) {
-    decision.effect = Effect::kTidy;
-    Erase(*record, edit, change);
-    return absl::OkStatus();
+  // Acknowledging comes first, to make room for what an added key brings, but is refused later.
+  const uint64_t messages = MessageCount(instance.part(format::kInbox));
+  if (changes.ack > 0) Acknowledge(draft, instance, std::min(changes.ack, messages));
+  DM_RETURN_IF_ERROR(EditKeys(draft, instance, changes));
+  DM_RETURN_IF_ERROR(EditTimers(draft, instance, changes));
+  DM_RETURN_IF_ERROR(EditProperties(draft, instance, changes));
+  if (changes.ack > messages) {
+    return MakeError(Error::kInvalid, absl::StrFormat("ack is %d, and the inbox holds %d messages",
+                                                      changes.ack, messages));
   }
-  DM_RETURN_IF_ERROR(EditBookmarks(changes, edit));
-  DM_RETURN_IF_ERROR(EditMetadata(changes, *record, edit, change));
-  EditHead(command, context, edit, change);
-  if (completes) {
-    edit.parts[format::kTimers] = Bytes();
-    edit.head->mutate_pending_timer(format::kNever);
+  DM_RETURN_IF_ERROR(AddSpawns(draft, changes));
+  DM_RETURN_IF_ERROR(EditBookmarks(instance, changes));
+  DM_RETURN_IF_ERROR(EditMetadata(draft, instance, changes));
+  EditHead(draft, instance, command);
+
+  if (IsCompleted(instance.head)) {
+    Complete(draft, instance, StatusOf(instance.head), Cause::kSave);
+    if (draft.settings().completion == CompletionAction::kDelete) {
+      Erase(draft, instance);
+      if (changes.spawn.empty() && changes.send.empty()) decision.effect = Effect::kTidy;
+    }
+  } else if (changes.unlock) {
+    EndLock(draft, instance, Cause::kSave, draft.now());
   }
+  for (const Outgoing& message : changes.send) Send(draft, message);
   return absl::OkStatus();
 }
 

@@ -3,18 +3,19 @@
 #ifndef DORMOUSE_ENGINE_RULES_SIGHTING_H_
 #define DORMOUSE_ENGINE_RULES_SIGHTING_H_
 
-#include "absl/status/status.h"
 #include "dormouse/instance.h"
 #include "engine/rules/decision.h"
+#include "engine/rules/draft.h"
 
 namespace dormouse::rules {
 
-// Adds to `decision` a sighting of `record` as `edit`, if any, will leave its head and its hold.
-absl::Status Sight(Context& context, InstanceId id, const format::Record& record,
-                   const format::InstanceEdit* edit, Decision& decision);
+void Sight(const Draft& draft, const Working& instance, Sighting& sighting);
+// Adds a sighting with blobs to `decision`.
+Sighting& SightWhole(Draft& draft, const Working& instance, Decision& decision);
 
+void Describe(Sighting&& sighting, Summary& summary);
+// These REQUIRE a sighting with blobs, and the second one of a lock being granted.
 void Describe(Sighting&& sighting, Instance& instance);
-// For a sighting of a lock being granted.
 void Describe(Sighting&& sighting, Grant& grant);
 
 }  // namespace dormouse::rules

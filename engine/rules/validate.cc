@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "dormouse/errors.h"
 #include "engine/rules/records.h"
@@ -61,12 +62,11 @@ class Checker {
   }
   void operator()(const command::Save& command) {
     const Changes& changes = command.changes;
-    if (changes.state) {
-      Limit("the state has", changes.state->size(), "max_state_bytes", *settings_.max_state_bytes);
-    }
+    if (changes.state) State(*changes.state);
     Known("status", changes.status);
     if (changes.type) NewName("the type", *changes.type);
     if (changes.version) Text("the version", *changes.version);
+    if (changes.affinity) Text("the affinity", *changes.affinity);
     for (const auto& [name, due] : changes.set_timers) {
       NewName("a timer's name", name);
       Time("timer", name, due);
@@ -86,19 +86,44 @@ class Checker {
       value ? NewName("a property's name", name) : Name("a property's name", name);
       if (value) PropertyValue(name, *value);
     }
+    Require(!changes.suspend || !changes.resume, "a save cannot both suspend and resume");
+    for (const Spawn& spawn : changes.spawn) {
+      Id(spawn.id);
+      NewName("a spawn's type", spawn.type);
+      Text("a spawn's version", spawn.version);
+      State(spawn.state);
+    }
+    for (const Outgoing& message : changes.send) Message(message);
+  }
+  void operator()(const command::Post& command) { Message(command.message); }
+  void operator()(const command::Repost& command) {
+    if (command.id) Id(*command.id);
+  }
+  void operator()(const command::Control& command) {
+    Id(command.id);
+    Known("the action", command.action);
+  }
+  void operator()(const command::List& command) {
+    Query(command.filter);
+    Page(command.paging);
+  }
+  void operator()(const command::Count& command) { Query(command.filter); }
+  void operator()(const command::DeadLetters& command) { Page(command.paging); }
+  void operator()(const command::Purge& command) {
+    Require(command.filter.older_than >= absl::ZeroDuration(), "older_than must not be negative");
   }
   void operator()(const command::Get& command) { Id(command.id); }
-  void operator()(const command::Unlock& command) { Id(command.id); }
-  void operator()(const command::Renew& /*command*/) {}
-  void operator()(const command::Unregister& /*command*/) {}
-  void operator()(const command::WaitRunnable& /*command*/) {}
-  void operator()(const command::Release& /*command*/) {}
+  void operator()(const command::Explain& command) { Id(command.id); }
+  // No value of the other commands' fields is wrong.
+  void operator()(const auto& /*command*/) {}
 
   void operator()(const Options& options) {
     constexpr uint64_t kSmallestBudget = 64 << 10;
     Require(options.clock != nullptr, "the clock is null");
     Require(options.memory_budget >= kSmallestBudget, "memory_budget must be at least 64KiB");
     Require(options.busy_timeout >= absl::ZeroDuration(), "busy_timeout must not be negative");
+    Require(options.detection_period > absl::ZeroDuration(),
+            "detection_period must be more than zero");
     Known("durability", options.durability);
     const StoreSettings& given = options.settings;
     Known("completion", given.completion);
@@ -108,6 +133,18 @@ class Checker {
     Require(given.max_value_bytes <= format::kMaxPayloadBytes,
             "max_value_bytes can be 1GiB at most");
     Require(given.max_name_bytes != 0U, "max_name_bytes must be at least 1");
+    Require(given.max_attempts != 0U && given.max_attempts <= 1000U,
+            "max_attempts must be from 1 to 1,000");
+    Require(!given.retention || *given.retention >= absl::ZeroDuration(),
+            "retention must not be negative");
+    for (const std::string& name : given.indexed_properties.value_or(std::vector<std::string>())) {
+      // The list is kept as text.
+      if (name.empty() || absl::StrContains(name, ',') ||
+          absl::StripAsciiWhitespace(name) != name) {
+        Invalid("indexed property " + Quoted(name) +
+                " is empty, has a comma, or has space around it");
+      }
+    }
   }
 
  private:
@@ -151,6 +188,33 @@ class Checker {
     }
   }
 
+  void State(const Bytes& state) {
+    Limit("the state has", state.size(), "max_state_bytes", *settings_.max_state_bytes);
+  }
+
+  void Message(const Outgoing& message) {
+    Require(message.id.has_value() != message.key.has_value(),
+            "a message needs an id or a key to go to, and not both");
+    if (message.id) Id(*message.id);
+    if (message.key) NewName("a message's key", *message.key);
+    Text("a message_id", message.message_id);
+    Require(message.ttl >= absl::ZeroDuration(), "a message's ttl must not be negative");
+    Value(message.payload.size());
+  }
+
+  void Query(const Filter& filter) {
+    Known("status", filter.status);
+    for (const PropertyFilter& property : filter.properties) {
+      for (const auto* bound : {&property.equals, &property.from, &property.until}) {
+        if (*bound) Finite(property.name, **bound);
+      }
+    }
+  }
+
+  void Page(const Paging& paging) {
+    Require(paging.limit >= 1 && paging.limit <= 10'000, "limit must be from 1 to 10,000");
+  }
+
   void Keys(const Changes& changes) {
     for (const std::string& key : changes.add_keys) NewName("a key", key);
     for (const std::string& key : changes.complete_keys) Name("a key", key);
@@ -168,6 +232,10 @@ class Checker {
     if (const auto* text = std::get_if<std::string>(&value)) Value(text->size());
     if (const auto* bytes = std::get_if<Bytes>(&value)) Value(bytes->size());
     if (const auto* time = std::get_if<absl::Time>(&value)) Time("property", name, *time);
+    Finite(name, value);
+  }
+
+  void Finite(std::string_view name, const Property& value) {
     if (const auto* real = std::get_if<double>(&value); real != nullptr && !std::isfinite(*real)) {
       Invalid("property " + Quoted(name) + " is not a finite number");
     }

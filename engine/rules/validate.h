@@ -21,6 +21,13 @@ absl::Status Validate(const Options& options);
 absl::Status CheckLimit(std::string_view what, uint64_t amount, std::string_view setting,
                         uint64_t limit);
 
+// The same for a count that goes from `before` to `after`: a limit that has been lowered stops only
+// growth.
+inline absl::Status CheckGrowth(std::string_view what, uint64_t before, uint64_t after,
+                                std::string_view setting, uint64_t limit) {
+  return after <= before ? absl::OkStatus() : CheckLimit(what, after, setting, limit);
+}
+
 }  // namespace dormouse::rules
 
 #endif  // DORMOUSE_ENGINE_RULES_VALIDATE_H_

@@ -43,19 +43,26 @@ void Schedule::Insert(Queue& queue, const Mark& mark) {
 
 bool Schedule::Due(QueueId queue, const Mark& mark) const { return DueTime(queue, mark) <= now_; }
 
-void Schedule::Add(const Place& place, Handle& timer, uint64_t payload) {
-  if (place.queue.lane != Lane::Held) {
-    soonest_added_ = std::min(soonest_added_, DueTime(place.queue, place.mark));
-  }
-  if (!Due(place.queue, place.mark)) {
-    timer = wheel_.Arm(place.mark.time, payload);
-  } else {
+void Schedule::Silence(Alarm& alarm) {
+  if (alarm.handle != Handle::kNone) wheel_.Cancel(std::exchange(alarm, {}).handle);
+}
+
+void Schedule::Add(const Place& place, Alarm& alarm, uint64_t payload) {
+  const Micros due = DueTime(place.queue, place.mark);
+  if (place.queue.lane != Lane::Held) soonest_added_ = std::min(soonest_added_, due);
+  if (due <= now_) {
+    // In a Timer lane, having an alarm means not being in the set.
+    if (place.queue.lane == Lane::Timer) Silence(alarm);
     Insert(queues_[place.queue], place.mark);
+  } else if (alarm.handle == Handle::kNone) {
+    alarm = {wheel_.Arm(due, payload), due};
+  } else if (due < alarm.time) {
+    wheel_.Move(alarm.handle, alarm.time = due);
   }
 }
 
-void Schedule::Remove(const Place& place, Handle& timer) {
-  timer == Handle::kNone ? Discard(place) : wheel_.Cancel(std::exchange(timer, Handle::kNone));
+void Schedule::Remove(const Place& place, const Alarm& alarm) {
+  if (place.queue.lane != Lane::Timer || alarm.handle == Handle::kNone) Discard(place);
 }
 
 void Schedule::Discard(const Place& place) {
@@ -63,15 +70,17 @@ void Schedule::Discard(const Place& place) {
   if (queue != queues_.end()) marks_ -= queue->second.marks.erase(place.mark);
 }
 
-void Schedule::Evict(const Place& place, Handle& timer) {
-  Remove(place, timer);
-  Queue& queue = queues_[place.queue];
-  const bool soon = DueTime(place.queue, place.mark) <= now_ + kLookahead;
-  if (place.mark < queue.floor && soon && marks_ < max_marks_) {
-    Insert(queue, place.mark);
+void Schedule::Evict(const std::optional<Place>& place, Alarm& alarm) {
+  if (place) Remove(*place, alarm);
+  Silence(alarm);
+  if (!place) return;
+  Queue& queue = queues_[place->queue];
+  const bool soon = DueTime(place->queue, place->mark) <= now_ + kLookahead;
+  if (place->mark < queue.floor && soon && marks_ < max_marks_) {
+    Insert(queue, place->mark);
   } else {
-    queue.floor = std::min(queue.floor, place.mark);
-    for (Page* page : queue.paging) page->evicted.push_back(place.mark);
+    queue.floor = std::min(queue.floor, place->mark);
+    for (Page* page : queue.paging) page->evicted.push_back(place->mark);
   }
 }
 
@@ -83,14 +92,11 @@ void Schedule::Drop(uint64_t number) {
   }
 }
 
-bool Schedule::Advance(Micros now, absl::FunctionRef<Place(uint64_t)> fired) {
+bool Schedule::Advance(Micros now, absl::FunctionRef<void(uint64_t)> rang) {
   now_ = now;
   std::array<uint64_t, 256> payloads;  // NOLINT(*-member-init): clearing it would cost every claim.
   const timerwheel::Wheel::Progress progress = wheel_.Advance(now, payloads);
-  for (const uint64_t payload : std::span(payloads).first(progress.fired)) {
-    const Place place = fired(payload);
-    Insert(queues_[place.queue], place.mark);
-  }
+  for (const uint64_t payload : std::span(payloads).first(progress.fired)) rang(payload);
   return progress.caught_up;
 }
 

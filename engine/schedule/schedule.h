@@ -40,24 +40,31 @@ struct Page {
   std::vector<Mark> evicted{};
 };
 
+// An instance's entry in the wheel, kept with the instance. Most timers are put off or cleared
+// before they fire, so an alarm is only ever moved earlier, and may ring early or for nothing.
+struct Alarm {
+  timerwheel::Handle handle = timerwheel::Handle::kNone;
+  Micros time = 0;
+};
+
 // Not thread-safe.
 class Schedule {
  public:
   // Past `max_marks` in the sets, those of evicted instances are left to the database.
   Schedule(Micros now, size_t max_marks);
 
-  // For a resident instance. `timer` is kept with it, and `payload` is given back by Advance.
-  void Add(const Place& place, timerwheel::Handle& timer, uint64_t payload);
-  void Remove(const Place& place, timerwheel::Handle& timer);
-  void Evict(const Place& place, timerwheel::Handle& timer);
+  // For a resident instance. `payload` is given back by Advance.
+  void Add(const Place& place, Alarm& alarm, uint64_t payload);
+  void Remove(const Place& place, const Alarm& alarm);
+  void Evict(const std::optional<Place>& place, Alarm& alarm);
   // Removes a place that a page may have brought.
   void Discard(const Place& place);
   // Forgets the queues of a kind or an owner that has gone.
   void Drop(uint64_t number);
 
-  // Moves some of the timers that are due from the wheel to their queues. `fired(payload)` resets
-  // the instance's handle and returns its place. Returns whether none is left.
-  bool Advance(Micros now, absl::FunctionRef<Place(uint64_t)> fired);
+  // Calls `rang(payload)` for some of the alarms that are due, and returns whether none is left.
+  // That must reset the instance's Alarm, and Add it again if it is still in a Timer lane.
+  bool Advance(Micros now, absl::FunctionRef<void(uint64_t)> rang);
 
   // Appends the first `max` places of `queues` that are due as of the last Advance, in the order of
   // their marks. Stops early, and returns the page to read, where that may hold an earlier one.
@@ -97,6 +104,7 @@ class Schedule {
 
   const Queue* Find(QueueId queue) const;
   void Insert(Queue& queue, const Mark& mark);
+  void Silence(Alarm& alarm);
   bool Due(QueueId queue, const Mark& mark) const;
 
   const size_t max_marks_;

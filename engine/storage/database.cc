@@ -20,7 +20,19 @@ namespace dormouse::storage {
 
 using format::Family;
 
+namespace {
+
 constexpr uint64_t kUnreachableBytes = uint64_t{1} << 60;
+
+rocksdb::ReadOptions ReadOptionsAt(const Moment& moment) {
+  rocksdb::ReadOptions options;
+  options.snapshot = static_cast<const rocksdb::Snapshot*>(moment.get());
+  // We write none, and looking for them is where a scan in RocksDB 7.8 can overlook a failed read.
+  options.ignore_range_deletions = true;
+  return options;
+}
+
+}  // namespace
 
 struct Database::Rocks {
   rocksdb::ColumnFamilyHandle* operator[](Family family) const {
@@ -107,9 +119,17 @@ absl::Status Database::ReadPosition() {
   return absl::OkStatus();
 }
 
+Moment Database::TakeMoment() const {
+  return std::shared_ptr<const rocksdb::Snapshot>(
+      rocks_->db->GetSnapshot(), [db = rocks_->db.get()](const rocksdb::Snapshot* snapshot) {
+        db->ReleaseSnapshot(snapshot);
+      });
+}
+
 absl::StatusOr<bool> Database::Get(Family family, std::string_view key, Reach reach,
-                                   absl::FunctionRef<bool(std::string_view)> decode) const {
-  rocksdb::ReadOptions options;
+                                   absl::FunctionRef<bool(std::string_view)> decode,
+                                   const Moment& moment) const {
+  rocksdb::ReadOptions options = ReadOptionsAt(moment);
   if (reach == Reach::kMemory) options.read_tier = rocksdb::kBlockCacheTier;
   rocksdb::PinnableSlice value;
   const rocksdb::Status status = rocks_->db->Get(options, (*rocks_)[family], key, &value);
@@ -122,18 +142,20 @@ absl::StatusOr<bool> Database::Get(Family family, std::string_view key, Reach re
   return true;
 }
 
-absl::Status Database::Scan(Family family, std::string_view from, std::string_view until,
-                            size_t max, absl::FunctionRef<bool(std::string_view)> decode) const {
-  const rocksdb::Slice bound(until);
-  rocksdb::ReadOptions options;
-  options.iterate_upper_bound = &bound;  // Else it would walk over the deleted keys beyond.
+absl::Status Database::Scan(const Range& range, Visitor visit, const Moment& moment) const {
+  if (!range.until.empty() && range.from >= range.until) return absl::OkStatus();
+  const rocksdb::Slice bound(range.until);
+  rocksdb::ReadOptions options = ReadOptionsAt(moment);
+  // Else it would walk over the deleted keys beyond.
+  if (!range.until.empty()) options.iterate_upper_bound = &bound;
   options.fill_cache = false;
-  // We write none, and looking for them is where RocksDB 7.8 can overlook a failed read.
-  options.ignore_range_deletions = true;
-  const std::unique_ptr<rocksdb::Iterator> it(rocks_->db->NewIterator(options, (*rocks_)[family]));
-  for (it->Seek(from); it->Valid(); it->Next()) {
-    if (!decode(it->key().ToStringView())) return Malformed(family, it->key().ToStringView());
-    if (--max == 0) break;
+  const std::unique_ptr<rocksdb::Iterator> it(
+      rocks_->db->NewIterator(options, (*rocks_)[range.family]));
+  for (it->Seek(range.from); it->Valid(); it->Next()) {
+    if (it->key().ToStringView() == format::kPositionKey) continue;
+    DM_ASSIGN_OR_RETURN(const bool go_on,
+                        visit(it->key().ToStringView(), it->value().ToStringView()));
+    if (!go_on) break;
   }
   return FromRocks(it->status());
 }
@@ -185,6 +207,12 @@ void Database::AllowCompactions(uint64_t bytes) {
   const uint64_t used = rocks_->space->GetTotalSize();
   rocks_->space->SetCompactionBufferSize(kUnreachableBytes - used -
                                          std::min(bytes, kUnreachableBytes / 2));
+}
+
+uint64_t Database::cache_bytes() const {
+  uint64_t bytes = 0;
+  rocks_->db->GetIntProperty(rocksdb::DB::Properties::kBlockCacheUsage, &bytes);
+  return bytes;
 }
 
 uint64_t Database::UncompactedFlushes() const {

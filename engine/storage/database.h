@@ -19,6 +19,16 @@ namespace dormouse::storage {
 
 enum class Reach : uint8_t { kMemory, kDisk };
 
+// The keys from the first, inclusive, until the second. An empty `until` is no bound.
+struct Range {
+  format::Family family{};
+  std::string from{};
+  std::string until{};
+};
+
+// What a read sees. Null is the latest.
+using Moment = std::shared_ptr<const void>;
+
 // Any thread may read. Only one at a time may write.
 class Database {
  public:
@@ -31,13 +41,17 @@ class Database {
   // As of opening.
   format::Position position() const { return position_; }
 
+  // All that has been written so far, flushed or not. It must not outlive the database.
+  Moment TakeMoment() const;
+
   // Calls `decode` with the value, if there is one; `corrupt` if that returns false. Returns false
   // if the answer is beyond `reach`. Not for keys whose values are empty.
   absl::StatusOr<bool> Get(format::Family family, std::string_view key, Reach reach,
-                           absl::FunctionRef<bool(std::string_view)> decode) const;
-  // Calls `decode` with up to `max` keys in [from, until), in order.
-  absl::Status Scan(format::Family family, std::string_view from, std::string_view until,
-                    size_t max, absl::FunctionRef<bool(std::string_view)> decode) const;
+                           absl::FunctionRef<bool(std::string_view)> decode,
+                           const Moment& moment = {}) const;
+  // Calls `visit(key, value)` for each in `range`, in order, while it returns true.
+  using Visitor = absl::FunctionRef<absl::StatusOr<bool>(std::string_view, std::string_view)>;
+  absl::Status Scan(const Range& range, Visitor visit, const Moment& moment = {}) const;
   absl::Status Malformed(format::Family family, std::string_view key) const;
 
   // These gather a batch.
@@ -54,6 +68,7 @@ class Database {
 
   // From now on no compaction starts that could need more than `bytes` of the disk.
   void AllowCompactions(uint64_t bytes);
+  uint64_t cache_bytes() const;
   // How far compaction is behind. Each slows reads down.
   uint64_t UncompactedFlushes() const;
 

@@ -47,8 +47,8 @@ rocksdb::BlockBasedTableOptions TableOptions(Family family,
   table.block_cache = cache;
   table.cache_index_and_filter_blocks = true;
   table.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
-  // Every create and every new key looks for something absent. The queues are only scanned.
-  if (family != Family::kLocks && family != Family::kTimers) {
+  // Every create and every new key looks for something absent. The indexes are only scanned.
+  if (family != Family::kLocks && family != Family::kTimers && family != Family::kIndex) {
     table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
     table.partition_filters = true;
   }

@@ -29,8 +29,10 @@ size_t Weigh(const Value& value) {
     if (value) add(*value);
   } else if constexpr (requires { value.index(); }) {
     std::visit(add, value);
-  } else if constexpr (requires { value.changes; }) {
+  } else if constexpr (std::is_same_v<Value, command::Save>) {
     add(value.changes);
+  } else if constexpr (std::is_same_v<Value, command::Post>) {
+    add(value.message);
   } else if constexpr (HasFields<Value>) {
     Value::Fields(value, [&](const char* /*name*/, const auto& field) { add(field); });
   }

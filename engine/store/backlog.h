@@ -33,7 +33,9 @@ class Backlog {
   bool empty() const { return calls_.empty(); }
 
   // Whether a new call must go behind those here.
-  bool Holds(const Call& call) const { return bytes_ > 0 && HoldsUp(call); }
+  bool Holds(const Call& call) const {
+    return bytes_ > 0 && call.command != nullptr && HoldsUp(call);
+  }
   bool Concerns(InstanceId id) const { return bytes_ > 0 && subjects_.contains(id); }
   // Whether a new call must be refused. One that gives a lock up never is.
   bool Refuses(const Call& call) const;

@@ -18,7 +18,7 @@ struct Budget {
         unsynced(std::max<uint64_t>(total / 4, 1 << 20)),
         backlog(std::max<uint64_t>(total / 16, 1 << 20)),
         claim(total / 8),
-        journal(std::clamp<uint64_t>(total, 1 << 20, 1 << 30)),
+        journal(2 * std::clamp<uint64_t>(total, 512 << 10, 1 << 30)),
         segment(std::clamp<uint64_t>(std::bit_floor(total / 16), journal::Journal::kSmallestSegment,
                                      32 << 20)) {}
 
@@ -29,8 +29,8 @@ struct Budget {
   uint64_t unsynced;  // Of those, the bytes that the journal has yet to sync.
   uint64_t backlog;   // Saves that are waiting for a read.
   uint64_t claim;     // The states that one claim returns.
-  // On disk. A write-back starts after this much journal, which may reach twice as much. Longer
-  // lets more saves of one instance become one write, and makes recovery slower.
+  // On disk. A write-back starts after this much journal at the latest, which may reach twice as
+  // much.
   uint64_t journal;
   uint64_t segment;
 };

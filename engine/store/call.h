@@ -6,15 +6,21 @@
 #include <optional>
 #include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "absl/time/time.h"
 #include "dormouse/backend.h"
+#include "engine/cache/reader.h"
+#include "engine/rules/decision.h"
 
 namespace dormouse::engine {
 
+// A rule of the store's own, for its chores.
+using Rule = absl::FunctionRef<void(rules::Draft&, cache::Reader&, rules::Decision&)>;
+
 // A command that has not been answered yet.
 struct Call {
-  // Null for the store's own call, which only sweeps up after owners that have ended.
   Command* command = nullptr;
+  const Rule* rule = nullptr;  // In place of a command. Such a call is never set aside to wait.
   Completion* completion = nullptr;
   Caller caller = Caller::kAsync;
 

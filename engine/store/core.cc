@@ -4,78 +4,115 @@
 
 #include "dormouse/errors.h"
 #include "dormouse/status_macros.h"
+#include "engine/rules/validate.h"
 
 namespace dormouse::engine {
 
 absl::StatusOr<std::unique_ptr<Core>> Core::Open(const std::shared_ptr<io::FileSystem>& files,
                                                  const std::string& path, const Options& options,
-                                                 Signal& on_failure) {
+                                                 Observers& observers) {
   auto disk = std::make_unique<DiskSpace>(*files, path);
   disk->Review();  // Gives up the reserve if recovery may need it.
   DM_ASSIGN_OR_RETURN(Data data, Recover(files, path, Budget(options.memory_budget),
                                          Owners::Read(*options.clock).wall));
-  std::unique_ptr<Core> core(new Core(options, std::move(data), std::move(disk), on_failure));
-  DM_RETURN_IF_ERROR(core->Start());
+  std::unique_ptr<Core> core(new Core(options, std::move(data), std::move(disk), observers));
+  DM_RETURN_IF_ERROR(core->Start(*files, path));
   return core;
 }
 
-Core::Core(const Options& options, Data data, std::unique_ptr<DiskSpace> disk, Signal& on_failure)
+Core::Core(const Options& options, Data data, std::unique_ptr<DiskSpace> disk, Observers& observers)
     : options_(options),
       budget_(options.memory_budget),
-      health_(on_failure),
+      observers_(observers),
+      health_(observers.failure),
       disk_(std::move(disk)),
       data_(std::move(data)),
       flusher_(budget_, mutex_, data_, *disk_, health_),
       committer_(data_, flusher_, *disk_, health_),
       backlog_(budget_.backlog),
-      waiters_(backlog_),
-      owners_(*options_.clock, data_.image->catalog(), committer_, waiters_),
-      decider_(*data_.image, owners_.leases(), budget_.claim),
-      acknowledger_(*data_.journal, health_) {}
+      waiters_(options_, backlog_, leases_, health_.closing()),
+      owners_(*options_.clock, data_.image->catalog(), committer_, leases_, waiters_,
+              observers.meter),
+      decider_(*data_.image, budget_.claim, observers.events.active()),
+      acknowledger_(*data_.journal, health_),
+      parts_{mutex_,   data_,    owners_,       decider_,  committer_,
+             backlog_, waiters_, acknowledger_, observers_},
+      executor_(options_, parts_),
+      runner_(executor_, parts_, leases_) {}
 
-absl::Status Core::Start() {
+absl::Status Core::Start(io::FileSystem& files, const std::string& path) {
   committer_.Begin(options_.settings);
-  owners_.EndAll(format::OwnerState::Lapsed);  // Their process has died.
+  owners_.EndAll(format::OwnerState::Died);
   acknowledger_.Drain();
   DM_RETURN_IF_ERROR(health_.failure());
+  DM_RETURN_IF_ERROR(flusher_.Reindex());
 
-  executor_.emplace(options_, Executor::Parts{mutex_, data_, owners_, decider_, committer_,
-                                              backlog_, waiters_, acknowledger_});
-  room_worker_.emplace("dormouse-room", committer_.room_signal(),
-                       [this] { return committer_.KeepRoom(); });
-  flush_worker_.emplace("dormouse-flush", flusher_.signal(), [this] { return flusher_.Step(); });
-  sync_worker_.emplace("dormouse-sync", acknowledger_.signal(),
-                       [this] { return acknowledger_.Step(); });
-  call_worker_.emplace("dormouse-calls", backlog_.signal(), [this] { return executor_->Step(); });
-  WatchClock();
+  settings_ = data_.image->catalog().settings();
+  chores_.emplace(options_, parts_, executor_, flusher_);
+  clerk_.emplace(parts_, executor_, flusher_, *chores_, health_, files, path);
+  StartWorkers();
+
+  clock_watch_->chores = &*chores_;
+  on_jump_ = std::make_shared<std::function<void()>>([watch = clock_watch_] {
+    const std::lock_guard watching(watch->mutex);
+    if (watch->chores != nullptr) watch->chores->NoteClockJump();
+  });
+  options_.clock->Watch(on_jump_);
   return absl::OkStatus();
 }
 
-void Core::WatchClock() {
-  clock_watch_->core = this;
-  on_jump_ = std::make_shared<std::function<void()>>([watch = clock_watch_] {
-    const std::lock_guard watching(watch->mutex);
-    if (watch->core == nullptr) return;
-    const std::lock_guard lock(watch->core->mutex_);
-    watch->core->owners_.Now();
-    watch->core->waiters_.Replan();
+void Core::StartWorkers() {
+  room_worker_.emplace("dormouse-room", committer_.room_signal(),
+                       [this] { return committer_.KeepRoom(); });
+  flush_worker_.emplace("dormouse-flush", flusher_.signal(), [this] { return flusher_.Step(); });
+  sync_worker_.emplace("dormouse-sync", acknowledger_.signal(), [this] {
+    const absl::Duration sleep = acknowledger_.Step();
+    ReleaseEvents();
+    return sleep;
   });
-  options_.clock->Watch(on_jump_);
+  call_worker_.emplace("dormouse-calls", backlog_.signal(), [this] { return runner_.Step(); });
+  query_worker_.emplace("dormouse-query", clerk_->signal(Clerk::kQueries), [this] {
+    clerk_->Run(Clerk::kQueries);
+    return absl::InfiniteDuration();
+  });
+  chore_worker_.emplace("dormouse-chores", clerk_->signal(Clerk::kPurges), [this] {
+    clerk_->Run(Clerk::kPurges);
+    return chores_->Step();
+  });
 }
 
-absl::Status Core::Close(absl::Status why) {
+bool Core::Submit(Command&& command, Completion& completion, Caller caller) {
+  if (absl::Status status = rules::Validate(command, settings_); !status.ok()) {
+    completion.Complete(std::move(status), {});
+    return false;
+  }
+  if (Clerk::Serves(command)) {
+    clerk_->Submit(std::move(command), completion, caller);
+    return false;
+  }
+  Completion& sampled = observers_.meter.Sample(command, completion);
+  return executor_.Submit(std::move(command), sampled, caller);
+}
+
+absl::Status Core::Close() {
   {
     const std::lock_guard watching(clock_watch_->mutex);
-    clock_watch_->core = nullptr;
+    clock_watch_->chores = nullptr;
   }
+  // Each is stopped before those that it relies on.
+  chore_worker_.reset();
+  query_worker_.reset();
+  clerk_->Drain();
   call_worker_.reset();
-  executor_->Close(std::move(why));
+  runner_.Drain();
   flush_worker_.reset();
   room_worker_.reset();
   sync_worker_.reset();
   // After a failure the locks are lost, as in a crash, so that their instances run again.
-  if (!health_.failed()) owners_.EndAll(format::OwnerState::Released);
+  if (!health_.failed()) owners_.EndAll(format::OwnerState::Closed);
   acknowledger_.Drain();
+  ReleaseEvents();
+  observers_.events.DropUnreleased();
   DM_RETURN_IF_ERROR(health_.failure());
 
   // Everything is durable in the journal. The rest makes the next opening quick, and on a full disk

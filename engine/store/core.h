@@ -10,7 +10,10 @@
 #include "absl/status/statusor.h"
 #include "dormouse/backend.h"
 #include "engine/io/file_system.h"
+#include "engine/store/chores.h"
+#include "engine/store/clerk.h"
 #include "engine/store/executor.h"
+#include "engine/store/runner.h"
 
 namespace dormouse::engine {
 
@@ -18,33 +21,34 @@ namespace dormouse::engine {
 // a failure it is thrown away, and another is opened.
 class Core {
  public:
-  // `on_failure` is raised once failed() holds.
+  // `observers.failure` is raised once failed() holds.
   static absl::StatusOr<std::unique_ptr<Core>> Open(const std::shared_ptr<io::FileSystem>& files,
                                                     const std::string& path, const Options& options,
-                                                    Signal& on_failure);
+                                                    Observers& observers);
 
-  bool Submit(Command&& command, Completion& completion, Caller caller) {
-    return executor_->Submit(std::move(command), completion, caller);
-  }
+  bool Submit(Command&& command, Completion& completion, Caller caller);
   bool failed() const { return health_.failed(); }
 
-  // Must come before destruction. Waiting calls are told `why`.
-  // REQUIRES: no Submit is under way or follows.
-  absl::Status Close(absl::Status why);
+  // From now on, calls that would wait or work for long are told `why` instead.
+  void Interrupt(const absl::Status& why) { health_.closing().Set(why); }
+  // Must come after Interrupt and before destruction. REQUIRES: no Submit is under way or follows.
+  absl::Status Close();
 
  private:
   // Lets a clock that outlives us tell us of its jumps.
   struct ClockWatch {
     std::mutex mutex;
-    Core* core = nullptr;
+    Chores* chores = nullptr;
   };
 
-  Core(const Options& options, Data data, std::unique_ptr<DiskSpace> disk, Signal& on_failure);
-  absl::Status Start();
-  void WatchClock();
+  Core(const Options& options, Data data, std::unique_ptr<DiskSpace> disk, Observers& observers);
+  absl::Status Start(io::FileSystem& files, const std::string& path);
+  void StartWorkers();
+  void ReleaseEvents() { observers_.events.Release(data_.journal->reached(executor_.durable())); }
 
   const Options options_;
   const Budget budget_;
+  Observers& observers_;
   Health health_;
   const std::unique_ptr<DiskSpace> disk_;
   std::mutex mutex_;
@@ -52,18 +56,28 @@ class Core {
   Flusher flusher_;
   Committer committer_;
   Backlog backlog_;
+  Leases leases_;
   Waiters waiters_;
   Owners owners_;
   Decider decider_;
   Acknowledger acknowledger_;
-  std::optional<Executor> executor_;
+  const Executor::Parts parts_;
+  Executor executor_;
+  Runner runner_;
+
+  // These need the settings, which the first commit may change.
+  StoreSettings settings_;
+  std::optional<Chores> chores_;
+  std::optional<Clerk> clerk_;
+
   std::shared_ptr<ClockWatch> clock_watch_ = std::make_shared<ClockWatch>();
   std::shared_ptr<std::function<void()>> on_jump_;
-
   std::optional<Worker> room_worker_;
   std::optional<Worker> flush_worker_;
   std::optional<Worker> sync_worker_;
   std::optional<Worker> call_worker_;
+  std::optional<Worker> query_worker_;
+  std::optional<Worker> chore_worker_;
 };
 
 }  // namespace dormouse::engine

@@ -2,13 +2,13 @@
 #define DORMOUSE_ENGINE_STORE_DECIDER_H_
 
 #include <cstdint>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "dormouse/backend.h"
 #include "engine/cache/reader.h"
 #include "engine/rules/decision.h"
 #include "engine/store/call.h"
-#include "engine/store/leases.h"
 
 namespace dormouse::engine {
 
@@ -16,9 +16,10 @@ namespace dormouse::engine {
 struct Outcome {
   absl::Status status{};
   rules::Decision decision{};
+  format::Change change{};
+  std::vector<Event> events{};  // If anyone is listening.
   uint64_t next_number = 0;
-  bool runnable = false;  // Whether a Claim or a WaitRunnable found anything.
-  // If set, `decision` is a step that must come before the call can be decided, and may be empty.
+  // If set, `change` is a step that must come before the call can be decided, and may be empty.
   bool preliminary = false;
 };
 
@@ -26,27 +27,36 @@ struct Outcome {
 // what is in memory. REQUIRES: the mutex that guards the image.
 class Decider {
  public:
-  Decider(cache::Image& image, const Leases& leases, uint64_t claim_bytes)
-      : image_(image), leases_(leases), claim_bytes_(claim_bytes) {}
+  Decider(cache::Image& image, uint64_t claim_bytes, bool listening)
+      : image_(image), claim_bytes_(claim_bytes), listening_(listening) {}
 
   // Fills in `outcome`, whose `next_number` has been set. It is void if `reader` has missed.
   void Decide(const Call& call, format::Micros now, cache::Reader& reader, Outcome& outcome);
 
-  // When `owner` may next have something to claim, leaving aside timers that are in the wheel.
-  format::Micros NextDue(OwnerId owner) const;
+  // A Rule that puts back in their queues some instances whose holders have ended.
+  static void Sweep(rules::Draft& draft, cache::Reader& reader, rules::Decision& decision);
 
  private:
-  absl::Status FindWork(const Call& call, OwnerId owner, uint64_t max, rules::Context& context,
-                        cache::Reader& reader, Outcome& outcome);
-  absl::Status Sweep(rules::Context& context, cache::Reader& reader, Outcome& outcome);
+  struct Try {
+    const Call& call;
+    rules::Draft& draft;
+    cache::Reader& reader;
+    Outcome& outcome;
+  };
+
+  bool CatchUp(Try& attempt, absl::FunctionRef<bool()> found_enough);
+  absl::Status FindWork(Try& attempt, OwnerId owner, uint64_t max);
+  std::vector<KindStats> Survey(Try& attempt, bool only_unserved);
+  absl::Status FindActivatable(Try& attempt);
+  absl::Status GatherStats(Try& attempt);
 
   cache::Image& image_;
-  const Leases& leases_;
   const uint64_t claim_bytes_;
+  const bool listening_;
 };
 
 // The reply to a command that was not refused. It needs no mutex.
-void BuildReply(const Command& command, Outcome& outcome, Reply& reply);
+void BuildReply(const Command& command, rules::Decision& decision, Reply& reply);
 
 }  // namespace dormouse::engine
 

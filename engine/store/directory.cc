@@ -31,7 +31,8 @@ absl::Status CheckFormat(io::FileSystem& files, const std::string& file) {
 absl::Status MakeEmptyDirectory(io::FileSystem& files, const std::string& path) {
   DM_RETURN_IF_ERROR(files.MakeDirectory(path));
   DM_ASSIGN_OR_RETURN(const std::vector<std::string> names, files.List(path));
-  for (const std::string& name : names) DM_RETURN_IF_ERROR(files.Remove(path + "/" + name));
+  for (const std::string& name : names)
+    DM_RETURN_IF_ERROR(files.Remove(absl::StrFormat("%s/%s", path, name)));
   return absl::OkStatus();
 }
 

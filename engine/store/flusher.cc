@@ -1,9 +1,13 @@
 #include "engine/store/flusher.h"
 
 #include <algorithm>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "dormouse/errors.h"
 #include "dormouse/status_macros.h"
+#include "engine/admin/reindex.h"
 #include "engine/cache/write_back.h"
 
 namespace dormouse::engine {
@@ -26,22 +30,38 @@ double Ratio(uint64_t amount, uint64_t bound) {
 double Flusher::pressure() const {
   const journal::Journal& journal = *data_.journal;
   const format::Position synced = journal.reached(Stage::kSynced);
-  return std::max({Ratio(data_.image->dirty_bytes() + frozen_bytes_, budget_.unwritten),
+  return std::max({Ratio(unwritten_bytes(), budget_.unwritten),
                    Ratio(journal.consumed() - journal_flushed_, 2 * budget_.journal),
                    Ratio(journal.appended() - synced, budget_.unsynced)});
 }
 
 bool Flusher::Due() const {
-  return data_.image->dirty_bytes() >= budget_.unwritten / 2 ||
-         data_.journal->consumed() - journal_frozen_ >=
-             (disk_.full() ? kFullDiskJournalBytes : budget_.journal);
+  if (flushing_) return false;
+  // A write-back costs by what is dirty, and recovery by the journal's length. This keeps the first
+  // a small part of the cost of saving, and the second in step with how much is in use.
+  constexpr uint64_t kJournalPerDirtyByte = 8;
+  const uint64_t journal_bytes = disk_.full() ? kFullDiskJournalBytes
+                                              : std::clamp(kJournalPerDirtyByte * unwritten_bytes(),
+                                                           budget_.journal / 8, budget_.journal);
+  return unwritten_bytes() >= budget_.unwritten / 2 ||
+         data_.journal->consumed() - journal_frozen_ >= journal_bytes;
 }
 
 void Flusher::NoteCommit() {
-  disk_.set_owed(data_.image->dirty_bytes() + frozen_bytes_);
+  if (!dirty_since_) dirty_since_ = RealNow();
+  disk_.set_owed(unwritten_bytes());
   if (asked_ || !Due()) return;
   asked_ = true;
   signal_.Raise();
+}
+
+void Flusher::Report(Stats& stats) const {
+  if (const auto since = flushing_since_ ? flushing_since_ : dirty_since_)
+    stats.write_back_lag = RealNow() - *since;
+  stats.unwritten_bytes = unwritten_bytes();
+  stats.pressure = pressure();
+  stats.disk_full = disk_.full();
+  stats.memory_bytes = data_.image->bytes() + data_.database->cache_bytes();
 }
 
 bool Flusher::Idle() {
@@ -74,6 +94,7 @@ absl::Duration Flusher::Step() {
       wait > absl::ZeroDuration())
     return wait;
   const bool flushed = (due || idle) && Flush().ok();
+  if (flushed) last_flush_ = RealNow();
   if ((flushed && idle) || disk_.full()) {
     journal_shrunk_ = data_.journal->consumed();
     data_.journal->Shrink().IgnoreError();  // The journal is as good as before, only larger.
@@ -81,33 +102,72 @@ absl::Duration Flusher::Step() {
   return flushed ? absl::ZeroDuration() : absl::Milliseconds(250);
 }
 
-absl::Status Flusher::Flush() {
-  DM_RETURN_IF_ERROR(disk_.CheckOwed());
-  journal::Journal& journal = *data_.journal;
+absl::StatusOr<format::Position> Flusher::WriteBack(bool to_flush) {
+  if (health_.failed())
+    return MakeError(Error::kBusy, "the store is about to recover from a failure of its disk");
   std::unique_lock lock(mutex_);
-  const format::Position position = journal.appended();
-  frozen_bytes_ = data_.image->dirty_bytes();
-  journal_frozen_ = journal.consumed();
+  const format::Position position = data_.journal->appended();
+  unflushed_bytes_ = unwritten_bytes();
   frozen_ = data_.image->Freeze();
+  if (to_flush) {
+    flushing_ = true;
+    journal_frozen_ = data_.journal->consumed();
+    flushing_since_ = std::exchange(dirty_since_, std::nullopt);
+  }
   lock.unlock();
 
-  // A clean entry can be evicted, and its stamp with it, so it must be durable first.
-  // If the journal has no room, only releases are left unwritten.
-  absl::Status status = journal.Await(position, Stage::kSynced);
-  if (ErrorOf(status) == Error::kNoSpace) status = absl::OkStatus();
-  if (status.ok())
-    status = cache::WriteBack(frozen_, position, mutex_, *data_.image, *data_.database);
-  if (!status.ok()) {
-    health_.Report(status);
-    return status;
-  }
-  last_flush_ = RealNow();
-  journal.Trim(position).IgnoreError();  // The next one will do it.
+  // A clean entry can be evicted, and its stamp with it, so it must be durable first. If the
+  // journal has no room, only releases are left unwritten.
+  absl::Status status = data_.journal->Await(position, Stage::kSynced);
+  if (status.ok() || ErrorOf(status) == Error::kNoSpace)
+    status = cache::WriteBack(frozen_, mutex_, *data_.image, *data_.database);
+  health_.Report(status);
+  DM_RETURN_IF_ERROR(status);
   lock.lock();
-  frozen_bytes_ = 0;
+  unflushed_bytes_ = data_.image->lent_bytes();
+  return position;
+}
+
+absl::Status Flusher::Flush() {
+  const std::lock_guard writing(write_mutex_);
+  DM_RETURN_IF_ERROR(disk_.CheckOwed());
+  DM_ASSIGN_OR_RETURN(const format::Position position, WriteBack(/*to_flush=*/true));
+  const absl::Status status =
+      cache::Flush(frozen_.catalog, position, mutex_, *data_.image, *data_.database);
+  health_.Report(status);
+  DM_RETURN_IF_ERROR(status);
+  data_.journal->Trim(position).IgnoreError();  // The next one will do it.
+  const std::lock_guard lock(mutex_);
+  flushing_ = false;
+  flushing_since_.reset();
+  unflushed_bytes_ = 0;
   journal_flushed_ = journal_frozen_;
-  disk_.set_owed(data_.image->dirty_bytes());
+  disk_.set_owed(unwritten_bytes());
   return absl::OkStatus();
+}
+
+absl::StatusOr<std::shared_ptr<const admin::Snapshot>> Flusher::TakeSnapshot(format::Micros now) {
+  const std::lock_guard writing(write_mutex_);
+  DM_RETURN_IF_ERROR(WriteBack(/*to_flush=*/false).status());
+  return std::make_shared<admin::Snapshot>(*data_.database, frozen_.catalog, now,
+                                           [this] { return health_.closing().status(); });
+}
+
+absl::Status Flusher::Reindex() {
+  cache::Image& image = *data_.image;
+  std::vector<std::string> wanted = *image.catalog().settings().indexed_properties;
+  std::ranges::sort(wanted);
+  wanted.erase(std::unique(wanted.begin(), wanted.end()), wanted.end());
+  if (wanted == image.indexed()) return absl::OkStatus();
+  if (!disk_.CheckOwed().ok())
+    return absl::OkStatus();  // Queries do without, until the next opening.
+  // First it is recorded that there is no index, so that a crash leaves none rather than half.
+  image.set_indexed({});
+  DM_RETURN_IF_ERROR(Flush());
+  DM_RETURN_IF_ERROR(
+      admin::Reindex(*data_.database, data_.journal->appended(), wanted, budget_.unwritten / 2));
+  image.set_indexed(std::move(wanted));
+  return Flush();
 }
 
 }  // namespace dormouse::engine

@@ -1,31 +1,24 @@
 #ifndef DORMOUSE_ENGINE_STORE_LEASES_H_
 #define DORMOUSE_ENGINE_STORE_LEASES_H_
 
-#include <optional>
 #include <utility>
-#include <vector>
 
 #include "absl/container/btree_set.h"
 #include "absl/container/node_hash_map.h"
 #include "absl/time/time.h"
 #include "dormouse/options.h"
-#include "engine/rules/catalog.h"
-#include "format/keys.h"
 
 namespace dormouse::engine {
 
-// What is known only in memory of each live owner: its options, and when its lease ends on the
+// What is known only in memory of each live owner: how it locks, and when its lease ends on the
 // monotonic clock. Not thread-safe.
 class Leases {
  public:
-  void Add(OwnerId owner, OwnerOptions options, absl::Duration now);
+  void Add(OwnerId owner, const OwnerOptions& options, absl::Duration now);
   // These REQUIRE that `owner` is here.
   void Renew(OwnerId owner, absl::Duration now);
   void Remove(OwnerId owner);
-  const OwnerOptions& OptionsOf(OwnerId owner) const { return leases_.at(owner).options; }
-
-  // The queues that `owner` claims from. None if it is not here.
-  std::vector<format::QueueId> QueuesOf(OwnerId owner, const rules::Catalog& catalog) const;
+  LockedAction LockedActionOf(OwnerId owner) const { return leases_.at(owner).locks.locked_action; }
 
   absl::Duration next_end() const {
     return ends_.empty() ? absl::InfiniteDuration() : ends_.begin()->first;
@@ -36,7 +29,8 @@ class Leases {
 
  private:
   struct Lease {
-    OwnerOptions options;
+    LockSettings locks;
+    bool auto_renew;
     absl::Duration end;
   };
 

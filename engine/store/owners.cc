@@ -18,16 +18,18 @@ Moment Owners::Now() {
   while (leases_.any_lapsed(now.monotonic)) {
     const OwnerId owner = leases_.next_to_end();
     format::Change change;
-    rules::EndOwner(owner, format::OwnerState::Lapsed, now.wall, change);
+    rules::EndOwner(owner, format::OwnerState::Lapsed, now.wall, change.EditCatalog());
+    ++meter_.lost_leases;
     committer_.Commit(change, rules::Effect::kRelease, committer_.next_number());
     Forget(owner);
   }
   return now;
 }
 
-void Owners::NoteAccepted(const Command& command, uint64_t next_number, const Moment& now) {
+void Owners::NoteAccepted(const Command& command, const rules::Decision& decision,
+                          const Moment& now) {
   if (const auto* registered = std::get_if<command::Register>(&command)) {
-    leases_.Add(OwnerId{next_number - 1}, registered->options, now.monotonic);
+    leases_.Add(std::get<OwnerId>(*decision.reply), registered->options, now.monotonic);
     waiters_.Replan();
   } else if (const auto* renewed = std::get_if<command::Renew>(&command)) {
     leases_.Renew(renewed->owner, now.monotonic);
@@ -46,7 +48,9 @@ void Owners::EndAll(format::OwnerState how) {
   const format::Micros now = Now().wall;
   format::Change change;
   for (const auto& [number, owner] : catalog_.owners()) {
-    if (owner.state == format::OwnerState::Live) rules::EndOwner(OwnerId{number}, how, now, change);
+    if (owner.state != format::OwnerState::Live) continue;
+    rules::EndOwner(OwnerId{number}, how, now, change.EditCatalog());
+    if (how == format::OwnerState::Died) ++meter_.lost_leases;
   }
   if (!change.empty()) committer_.Commit(change, rules::Effect::kRelease, committer_.next_number());
 }

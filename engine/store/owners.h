@@ -6,6 +6,7 @@
 #include "dormouse/clock.h"
 #include "engine/store/committer.h"
 #include "engine/store/leases.h"
+#include "engine/store/meter.h"
 #include "engine/store/waiters.h"
 
 namespace dormouse::engine {
@@ -19,20 +20,24 @@ struct Moment {
 // REQUIRES: the mutex that guards the image.
 class Owners {
  public:
-  Owners(Clock& clock, const rules::Catalog& catalog, Committer& committer, Waiters& waiters)
-      : clock_(clock), catalog_(catalog), committer_(committer), waiters_(waiters) {}
+  Owners(Clock& clock, const rules::Catalog& catalog, Committer& committer, Leases& leases,
+         Waiters& waiters, Meter& meter)
+      : clock_(clock),
+        catalog_(catalog),
+        committer_(committer),
+        leases_(leases),
+        waiters_(waiters),
+        meter_(meter) {}
 
   static Moment Read(Clock& clock);
   // Reads the clock and ends the leases that have lapsed, so no rule sees one that should not be
   // live. Reading it under the mutex means that no time spent waiting comes out of a lease.
   Moment Now();
 
-  // Follows up a command that has been accepted. `next_number` is as its rule left it.
-  void NoteAccepted(const Command& command, uint64_t next_number, const Moment& now);
+  // Follows up a command that has been accepted.
+  void NoteAccepted(const Command& command, const rules::Decision& decision, const Moment& now);
   // For opening and closing, when the leases do not matter.
   void EndAll(format::OwnerState how);
-
-  const Leases& leases() const { return leases_; }
 
  private:
   void Forget(OwnerId owner);
@@ -40,8 +45,9 @@ class Owners {
   Clock& clock_;
   const rules::Catalog& catalog_;
   Committer& committer_;
+  Leases& leases_;
   Waiters& waiters_;
-  Leases leases_;
+  Meter& meter_;
 };
 
 }  // namespace dormouse::engine

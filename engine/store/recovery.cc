@@ -59,7 +59,8 @@ absl::StatusOr<Data> Recover(const std::shared_ptr<io::FileSystem>& files, const
     DM_RETURN_IF_ERROR(Redo(change, data, mutex));
     if (!overfull) return absl::OkStatus();
     cache::Frozen frozen = data.image->Freeze();
-    return cache::WriteBack(frozen, end, mutex, *data.image, *data.database);
+    DM_RETURN_IF_ERROR(cache::WriteBack(frozen, mutex, *data.image, *data.database));
+    return cache::Flush(frozen.catalog, end, mutex, *data.image, *data.database);
   };
   DM_ASSIGN_OR_RETURN(const journal::Tail tail,
                       journal::Replay(segments, data.database->position(), redo));

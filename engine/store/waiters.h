@@ -11,22 +11,30 @@
 #include "absl/time/time.h"
 #include "engine/store/backlog.h"
 #include "engine/store/call.h"
+#include "engine/store/health.h"
+#include "engine/store/leases.h"
 
 namespace dormouse::engine {
 
-// Calls that are waiting for a lock or for work. Each is an entry, not a thread. Waking one moves
-// it to the backlog, where it is decided afresh. Not thread-safe.
+// Calls that are waiting for a lock, for work or for news. Each is an entry, not a thread. Waking
+// one moves it to the backlog, where it is decided afresh. Not thread-safe.
 class Waiters {
  public:
-  explicit Waiters(Backlog& backlog) : backlog_(backlog) {}
+  Waiters(const Options& options, Backlog& backlog, const Leases& leases, const Latch& closing)
+      : options_(options), backlog_(backlog), leases_(leases), closing_(closing) {}
 
-  // Each parks `call` until `call.give_up` at the latest.
-  // For the lock on `call.subject`. REQUIRES: `action` is not kNone.
-  void AwaitLock(Call call, OwnerId owner, LockedAction action);
-  void AwaitWork(Call call, OwnerId owner);
+  // Takes `call` if, with this answer, it would rather wait and has time left. If only the store's
+  // closing stops it, sets `status` to say so.
+  bool Park(Call& call, absl::Status& status, bool nothing_yet);
 
   // Has the store's thread work out afresh when it must next wake.
   void Replan() { backlog_.signal().Raise(); }
+  // When that thread will next look for work for claims, by the wall clock.
+  void set_next_look(format::Micros time) { next_look_ = time; }
+  // Says that something may be claimable from `time` on.
+  void NoteDue(format::Micros time) {
+    if (time < next_look_ && any_await_work()) Replan();
+  }
 
   bool any_await_work() const { return !for_work_.empty(); }
   absl::Duration next_alarm() const {
@@ -35,14 +43,15 @@ class Waiters {
 
   // Whether a call that came before `call` is in the queue for this instance's lock.
   bool AnyAhead(InstanceId id, const Call& call) const {
-    if (for_lock_.empty()) return false;
-    const Ticket first = FirstInQueue(id);
+    const Ticket first = FirstFor(for_lock_, id);
     return first != 0 && (call.ticket == 0 || first < call.ticket);
   }
   // Puts the first in that queue at the front of the backlog.
   void WakeFirstFor(InstanceId id) {
-    if (for_lock_.empty()) return;
-    if (const Ticket first = FirstInQueue(id)) backlog_.PushFront(Take(first));
+    if (const Ticket first = FirstFor(for_lock_, id)) backlog_.PushFront(Take(first));
+  }
+  void WakeForNews(InstanceId id) {
+    while (const Ticket first = FirstFor(for_news_, id)) backlog_.PushBack(Take(first));
   }
   void WakeAlarms(absl::Duration now);
   void WakeOwner(OwnerId owner);
@@ -51,21 +60,34 @@ class Waiters {
 
  private:
   using Ticket = uint64_t;
+  using ByInstance = absl::btree_set<std::pair<InstanceId, Ticket>>;
+  struct Patience;
   struct Parked {
     Call call;
     OwnerId owner;
     absl::Duration alarm;
   };
 
-  Ticket Park(Call call, OwnerId owner, absl::Duration delay);
+  // 0 if there is none.
+  static Ticket FirstFor(const ByInstance& waiting, InstanceId id) {
+    if (waiting.empty()) return 0;
+    const auto first = waiting.lower_bound({id, 0});
+    return first != waiting.end() && first->first == id ? first->second : 0;
+  }
+  Patience PatienceOf(Call& call, const absl::Status& status, bool nothing_yet);
+  absl::Duration GrowingDelay(Call& call);
   Call Take(Ticket ticket);
-  Ticket FirstInQueue(InstanceId id) const;  // 0 if it is empty.
 
+  const Options& options_;
   Backlog& backlog_;
+  const Leases& leases_;
+  const Latch& closing_;
+  format::Micros next_look_ = format::kNever;
   Ticket next_ticket_ = 1;
   absl::btree_map<Ticket, Parked> parked_;
   absl::btree_set<std::pair<absl::Duration, Ticket>> alarms_;
-  absl::btree_set<std::pair<InstanceId, Ticket>> for_lock_;
+  ByInstance for_lock_;
+  ByInstance for_news_;
   absl::btree_set<Ticket> for_work_;
   std::minstd_rand jitter_;
 };

@@ -6,10 +6,24 @@
 #include <chrono>
 #include <utility>
 
+#include "absl/time/clock.h"
+
 namespace dormouse::engine {
 
 absl::Duration RealNow() {
   return absl::FromChrono(std::chrono::steady_clock::now().time_since_epoch());
+}
+
+bool HasTimeLeft(std::optional<absl::Duration>& deadline, absl::Duration timeout) {
+  const absl::Duration now = RealNow();
+  if (!deadline) deadline = now + timeout;
+  return now < *deadline;
+}
+
+void Pause(std::unique_lock<std::mutex>& lock, absl::Duration time) {
+  lock.unlock();
+  time > absl::ZeroDuration() ? absl::SleepFor(time) : std::this_thread::yield();
+  lock.lock();
 }
 
 void Signal::Raise() {

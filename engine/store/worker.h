@@ -7,6 +7,7 @@
 #include <condition_variable>
 #include <functional>
 #include <mutex>
+#include <optional>
 #include <thread>
 
 #include "absl/time/time.h"
@@ -15,6 +16,13 @@ namespace dormouse::engine {
 
 // Real, monotonic time, from an arbitrary start. Waits and timeouts follow this, not the Clock.
 absl::Duration RealNow();
+
+// Starts `deadline` on the first call. Returns whether it is still ahead.
+bool HasTimeLeft(std::optional<absl::Duration>& deadline, absl::Duration timeout);
+
+// Lets go of `lock` for `time`, or if that is zero gives others a turn: a mutex is not fair by
+// itself.
+void Pause(std::unique_lock<std::mutex>& lock, absl::Duration time);
 
 // Asks for a step to run soon. Thread-safe, and cheap when it has been asked for already.
 class Signal {
