@@ -21,7 +21,7 @@ class SystemClock final : public Clock {
 
 }  // namespace
 
-std::shared_ptr<Clock> Clock::System() { return std::make_shared<SystemClock>(); }
+std::shared_ptr<Clock> Clock::System() noexcept { return std::make_shared<SystemClock>(); }
 
 void ManualClock::Advance(absl::Duration elapsed) {
   elapsed = std::max(elapsed, absl::ZeroDuration());

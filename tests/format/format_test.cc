@@ -6,8 +6,11 @@
 
 #include "absl/strings/escaping.h"
 #include "format/change.h"
+#include "format/event.h"
 #include "format/framing.h"
+#include "format/index.h"
 #include "format/keys.h"
+#include "format/mail.h"
 #include "format/parts.h"
 #include "format/payload.h"
 #include "format/version.h"
@@ -36,12 +39,16 @@ Change ChangeWithEverything() {
   InstanceEdit& edit = change.instances.emplace_back();
   edit.id = kId;
   edit.head.emplace().mutate_kind(7);
-  edit.hold.emplace(1, 2, 3);
+  edit.hold.emplace(1, 2, 3, 4, false, false, true);
+  edit.events = {PackEvent(0, EventKind::kSaved, Cause::kHost, 0)};
   edit.state = std::string(600, 's');
   edit.parts[kTimers] = Must(BuildItems(Items{{"a", -1}, {"b", kLastTime}}));
   edit.parts[kBookmarks] = Bytes();
   edit.parts[kProperties] = Must(BuildProperties({{"p", 1.5}, {"q", std::string("text")}}));
-  edit.parts[kNotes] = BuildNotes("failed");
+  NotesT notes;
+  notes.last_error = "failed";
+  edit.parts[kNotes] = BuildPart(notes);
+  edit.parts[kInbox] = BuildPart(InboxT());
   change.instances.emplace_back().erase = true;
   change.rows.push_back({KeyRow("k"), EncodeId(kId)});
   change.rows.push_back({MetadataRow(kId, "m"), std::nullopt});
@@ -56,6 +63,13 @@ TEST(Format, KeysHaveTheirDocumentedBytes) {
   EXPECT_EQ(Hex(StateKey(kId)), id + "53");
   EXPECT_EQ(Hex(MetadataRow(kId, "m").key), id + "4d6d");
   EXPECT_EQ(Hex(KeyValueRow(kId, "k").key), id + "4b6b");
+  EXPECT_EQ(Hex(InboxRow(kId, 1).key), "49" + id + "0000000000000001");
+  EXPECT_EQ(Hex(EarlyRow(1, 2).key), "4500000000000000010000000000000002");
+  EXPECT_EQ(Hex(PayloadRow(1).key), "500000000000000001");
+  EXPECT_EQ(Hex(DeadLetterRow(1).key), "440000000000000001");
+  EXPECT_EQ(Hex(ExpiryRow(1, 2, MailTag::kSeen).key), "588000000000000001000000000000000253");
+  EXPECT_EQ(Hex(KindPrefix(1)), "4b0000000000000001");
+  EXPECT_EQ(Hex(PropertyValuePrefix("p", int64_t{1})), "500000000000000001704ebff0000000000000");
   EXPECT_EQ(Hex(EncodePosition(258)), "0000000000000102");
   EXPECT_EQ(Hex(EncodePlace({{5, Lane::Timer}, {-1, kId}})),
             "0000000000000005" + std::string("01") + "7fffffffffffffff" + id);
@@ -65,22 +79,21 @@ TEST(Format, ChangesAndFramesHaveTheirDocumentedBytes) {
   Change change;
   InstanceEdit& edit = change.instances.emplace_back();
   edit.id = kId;
-  edit.hold.emplace(1, 2, 3);
+  edit.hold.emplace(1, 2, 3, 4, false, false, true);
   edit.state = "hi";
+  edit.events = {
+      PackEvent(kFirstTime + 1000, EventKind::kWoken, Cause::kSave, BitOf(Reason::kTimer))};
   change.rows.push_back({KeyRow("k"), std::nullopt});
+  // clang-format off
   EXPECT_EQ(Hex(Encode(change)),
-            "3d000000"  // Size.
-            "49"
-            "7766554433221100ffeeddccbbaa9988"
-            "0600"                                              // An edit, its id and its mask.
-            "010000000000000002000000000000000300000000000000"  // The hold.
-            "03000000"
-            "00"
-            "6869"  // The state.
-            "44"
-            "05"
-            "01000000"
-            "6b");  // A row deleted.
+            "56000000"                                      // The size.
+            "49" "7766554433221100ffeeddccbbaa9988" "1600"  // An edit, its id and its mask.
+            "0100000000000000" "0200000000000000" "0300000000000000" "0400000000000000"
+            "0000010000000000"                              // The hold.
+            "03000000" "00" "6869"                          // The state.
+            "01" "3046000000000000"                         // One event.
+            "44" "05" "01000000" "6b");                     // A row deleted.
+  // clang-format on
 
   std::string frame = std::string(kFrameHeaderSize, '\0') + "x";
   SealFrame(frame, /*salt=*/1, /*start=*/2, /*durable=*/3);
@@ -119,7 +132,8 @@ TEST(Format, AChangeComesBackAsItWasAndNoPrefixOfItDoes) {
   EXPECT_EQ(FindItem(*edit.parts[kTimers], "b"), kLastTime);
   EXPECT_EQ(FindItem(*edit.parts[kTimers], "aa"), std::nullopt);
   EXPECT_EQ(ReadProperties(*edit.parts[kProperties]).at("p"), Property(1.5));
-  EXPECT_EQ(ReadLastError(*edit.parts[kNotes]), "failed");
+  EXPECT_EQ(ReadNotes(*edit.parts[kNotes]).last_error, "failed");
+  EXPECT_EQ(ReadNotes(Bytes()).cancel_requested, kNever);
   EXPECT_TRUE(edit.parts[kBookmarks] && !edit.parts[kKeys]);
   for (size_t size = 0; size < bytes.size(); ++size) {
     ASSERT_EQ(WholeChangeSize(bytes.substr(0, size)), std::nullopt);
@@ -147,7 +161,8 @@ TEST(Format, WhateverPassesDecodingIsSafeToRead) {
     for (const Item& item : ReadItems(record.parts[kTimers]))
       FindItem(record.parts[kTimers], item.name);
     ReadProperties(record.parts[kProperties]);
-    ReadLastError(record.parts[kNotes]);
+    ReadNotes(record.parts[kNotes]);
+    ReadInbox(record.parts[kInbox]);
     ++read;
   }
   EXPECT_GT(refused, 1000);

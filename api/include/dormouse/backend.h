@@ -157,8 +157,8 @@ class Backend {
  public:
   virtual ~Backend() = default;
 
-  // `completion` must outlive its Complete. Returns true if the command has been accepted already,
-  // though it may not be durable yet; false if it has been refused or is still to be decided.
+  // `completion` must outlive its Complete. Returns true only if the command has been accepted
+  // already, though it may not be durable yet.
   virtual bool Submit(Command&& command, Completion& completion, Caller caller) = 0;
 
   // Completes every command. Later ones give `closed`.

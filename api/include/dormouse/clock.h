@@ -20,7 +20,7 @@ class Clock {
   };
 
   // The machine's clocks.
-  static std::shared_ptr<Clock> System();
+  static std::shared_ptr<Clock> System() noexcept;
 
   virtual ~Clock() = default;
   virtual Reading Now() = 0;
