@@ -1,7 +1,7 @@
 find_package(CLI11 2.1 REQUIRED)
 
 dormouse_library(cli
-  SOURCES batch.cc labels.cc lines.cc ops.cc
+  SOURCES batch.cc host_ops.cc labels.cc lines.cc ops.cc query_ops.cc store_ops.cc
   PUBLIC dormouse::api absl::flat_hash_map
   PRIVATE dormouse::json dormouse::store absl::flat_hash_set absl::str_format)
 

@@ -3,26 +3,14 @@
 #ifndef DORMOUSE_TOOLS_CLI_OPS_H_
 #define DORMOUSE_TOOLS_CLI_OPS_H_
 
-#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
-#include "dormouse/clock.h"
-#include "dormouse/options.h"
-#include "dormouse/store.h"
-#include "tools/cli/labels.h"
+#include "tools/cli/script.h"
 
 namespace dormouse::cli {
-
-// What a script's commands act on.
-struct Script {
-  Store store;
-  LockSettings lock_settings{};          // What each owner starts with.
-  std::shared_ptr<ManualClock> clock{};  // Null if the store runs on the machine's.
-  Labels labels{};
-};
 
 // Carries out one command, and returns its reply. Both are JSON.
 std::string Execute(Script& script, std::string_view command);

@@ -13,6 +13,7 @@
 #include "dormouse/status_macros.h"
 #include "tools/workload/commit_queue.h"
 #include "tools/workload/inputs.h"
+#include "tools/workload/system.h"
 
 namespace dormouse::workload {
 namespace {

@@ -1,5 +1,6 @@
 // `dormouse batch`, as another program would drive it.
 
+#include <array>
 #include <memory>
 #include <string>
 
@@ -18,6 +19,15 @@ using ::testing::HasSubstr;
 // To keep commands short: ' stands for ", and #1 for the id that ends in 1.
 std::string Expand(const std::string& text) {
   return absl::StrReplaceAll(text, {{"'", "\""}, {"#", "00000000-0000-4000-8000-00000000000"}});
+}
+
+// The JSON of the first member of `reply`, at any depth, that is called `name`. It is a scalar.
+std::string Member(const std::string& reply, const std::string& name) {
+  const std::string start = '"' + name + "\":";
+  const size_t at = reply.find(start);
+  if (at == std::string::npos) return "absent";
+  const std::string rest = reply.substr(at + start.size());
+  return rest.substr(0, rest.find_first_of(",}"));
 }
 
 class Batch : public ::testing::Test {
@@ -65,7 +75,8 @@ class Batch : public ::testing::Test {
 TEST_F(Batch, AnInstanceSleepsAndIsClaimed) {
   Start();
   Create("l", "#1");
-  Ok("{'op':'get','id':'#1'}", "'version':null,'status':'idle','initialized':false,'state':null");
+  Ok("{'op':'get','id':'#1'}", "'version':null,'status':'idle','initialized':false");
+  Ok("{'op':'get','id':'#1'}", "'state':null");
   Ok("{'op':'save','lock':'l','state':'','set_timers':{'t':'2030-01-01T02:00:10+02:00'},"
      "'properties':{'n':1,'r':1.0},'unlock':true}");
   Ok("{'op':'get','id':'#1'}", "'state':'',");
@@ -87,6 +98,82 @@ TEST_F(Batch, LoadsByKeyOrCreates) {
   Ok("{'op':'load','owner':'a','lock':'l','key':'k','create':{'id':'#1','type':'t'}}", "['k']");
   Ok("{'op':'release','lock':'l'}");
   Ok("{'op':'load','owner':'a','lock':'l','key':'k','accept_uninitialized':true}", "'id':'#1'");
+}
+
+TEST_F(Batch, AHolderHearsOfMessages) {
+  Start();
+  Create("l", "#1");
+  Ok("{'op':'post','id':'#1','payload':'YQ==','message_id':'m'}", "'duplicate':false");
+  Ok("{'op':'post','id':'#1','payload':'YQ==','message_id':'m'}", "'duplicate':true");
+  Ok("{'op':'refresh','lock':'l'}", "'payload':'YQ=='");
+  Ok("{'op':'refresh','lock':'l','wait_ms':1}", "'messages':[],'message_count':1");
+  Ok("{'op':'save','lock':'l','state':'','ack':1}");
+  Ok("{'op':'get','id':'#1'}", "'messages':[]");
+}
+
+TEST_F(Batch, ADeadLetterIsPostedAgainOrPurged) {
+  Start();
+  Create("l", "#1");
+  Refused("{'op':'post','key':'k','payload':'','ttl_ms':0}", "key_not_found");
+  Ok("{'op':'save','lock':'l','send':[{'key':'k','payload':'YQ==','ttl_ms':5},"
+     "{'key':'k','payload':'Yg==','ttl':'6ms'}]}");
+  Ok("{'op':'clock','advance_ms':4}");
+  Ok("{'op':'dead_letters'}", "'messages':[],'cursor':''");
+  Ok("{'op':'clock','advance':'2ms'}");
+  const std::string page = Call("{'op':'dead_letters','limit':1}");
+  Ok("{'op':'dead_letters','cursor':" + Member(page, "cursor") + "}", "'payload':'Yg=='");
+  Ok("{'op':'repost','id':'#1','number':" + Member(page, "number") + "}");
+  Ok("{'op':'get','id':'#1'}", "'payload':'YQ=='");
+  Ok("{'op':'purge','older_than':'1h'}", "'dead_letters':0");
+  Ok("{'op':'purge'}", "'instances':0,'dead_letters':1,'more':false");
+}
+
+TEST_F(Batch, EachActionIsAnOp) {
+  Start();
+  Create("l", "#1");
+  Ok("{'op':'save','lock':'l','state':'','affinity':'A'}");
+  Ok("{'op':'suspend','id':'#1','reason':'audit'}");
+  Ok("{'op':'cancel','id':'#1'}");
+  Ok("{'op':'refresh','lock':'l'}", "'cancel_requested':true,'suspension_reason':'audit'");
+  Ok("{'op':'resume','id':'#1'}");
+  Ok("{'op':'unpin','id':'#1'}");
+  Ok("{'op':'get','id':'#1'}", "'suspended':false");
+  Ok("{'op':'get','id':'#1'}", "'affinity':null");
+  Refused("{'op':'terminate','id':'#1'}", "locked");
+  Ok("{'op':'terminate','id':'#1','reason':'stuck','force':true}");
+  Refused("{'op':'refresh','lock':'l'}", "lock_lost");
+  Ok("{'op':'get','id':'#1'}", "'last_error':'stuck'");
+  Ok("{'op':'delete','id':'#1'}");
+  Refused("{'op':'get','id':'#1'}", "not_found");
+}
+
+TEST_F(Batch, AnUnstartedReleaseGivesTheAttemptBack) {
+  Start();
+  Create("l", "#1");
+  Ok("{'op':'save','lock':'l','state':'','status':'executing','unlock':true}");
+  Ok("{'op':'claim','owner':'a','locks':['l']}", "'attempts':1");
+  Ok("{'op':'release','lock':'l','unstarted':true}");
+  Ok("{'op':'get','id':'#1'}", "'attempts':0");
+}
+
+TEST_F(Batch, FindsAndExplainsInstances) {
+  Start("--manual-clock=2030-01-01T00:00:00Z --set indexed_properties=total");
+  Create("l", "#1");
+  Ok("{'op':'activatable'}", "'types':[]");
+  Ok("{'op':'save','lock':'l','state':'','properties':{'total':7},"
+     "'spawn':[{'id':'#2','type':'u','state':''},{'id':'#3','type':'u','state':''}]}");
+  Ok("{'op':'count'}", "'count':3");
+  Ok("{'op':'count','type':'u'}", "'count':2");
+  Ok("{'op':'list','properties':[{'name':'total','from':6.5}]}",
+     "'instances':[{'id':'#1','type':'t','version':null");
+  const std::string page = Call("{'op':'list','type':'u','limit':1}");
+  const std::string next = Call("{'op':'list','type':'u','cursor':" + Member(page, "cursor") + "}");
+  EXPECT_THAT((std::array{Member(page, "id"), Member(next, "id")}),
+              ::testing::UnorderedElementsAre(Expand("'#2'"), Expand("'#3'")));
+  Ok("{'op':'activatable'}", "'types':['u']");
+  Ok("{'op':'explain','id':'#2'}", "'runnable':true,'activatable':true");
+  Ok("{'op':'explain','id':'#2'}", "'kind':'created','cause':'save'");
+  Ok("{'op':'stats'}", "'instances':3,'locked':1,'owners':1");
 }
 
 TEST_F(Batch, OwnersRenewOnlyWhenTold) {
@@ -140,7 +227,7 @@ TEST_F(Batch, ABadLineIsRefusedAndTheRunGoesOn) {
   Refused("\x1b[2J\xff", "invalid", "bad JSON");
   Refused("[]", "invalid", "must be an object");
   Refused("{}", "invalid", "op is missing");
-  Refused("{'op':'sing'}", "invalid", "one of clock, register");
+  Refused("{'op':'sing'}", "invalid", "one of register, renew");
   Refused("{'op':'get','op':'unlock','id':'#1'}", "invalid", "op is given twice");
   Refused("{'op':'get'}", "invalid", "id is missing");
   Refused("{'op':'get','ID':'#1'}", "invalid", "ID is not a known field");
@@ -153,6 +240,12 @@ TEST_F(Batch, ABadLineIsRefusedAndTheRunGoesOn) {
   Refused("{'op':'claim','owner':'a','locks':['m','m']}", "invalid", "all different");
   Refused("{'op':'clock','advance_ms':-1}", "invalid", "advance_ms");
   Refused("{'op':'clock','advance_ms':18446744073709551615}", "invalid", "year 9999");
+  Refused("{'op':'clock','advance':'-1s'}", "invalid", "negative");
+  Refused("{'op':'release','lock':'l','error':'e','unstarted':true}", "invalid", "either");
+  Refused("{'op':'post','id':'#1'}", "invalid", "payload is missing");
+  Refused("{'op':'post','payload':''}", "invalid");
+  Refused("{'op':'list','due':{'to':null}}", "invalid", "due.to is not a known field");
+  Refused("{'op':'purge','older':'1h'}", "invalid", "older is not a known field");
   Refused("{'op':'clock'}", "invalid", "either advance_ms or set");
   Ok("{'op':'get','id':'#1'}", "'initialized':false");
   Close();

@@ -1,5 +1,6 @@
 // A long script must keep every live handle, and few others.
 
+#include <array>
 #include <memory>
 #include <string>
 
@@ -37,7 +38,11 @@ TEST_F(LongScript, DropsLocksThatItEnded) {
     if (n % 4 == 0) Run(R"({"op":"release","lock":"l"})");
     if (n % 4 == 1) Run(R"({"op":"save","lock":"l","unlock":true})");
     if (n % 4 == 2) Run(R"({"op":"save","lock":"l","state":"","status":"closed"})");
-    if (n % 4 == 3) Run(R"({"op":"unlock","id":")" + InstanceId{1, n}.ToString() + "\"}");
+    if (n % 4 == 3) {
+      Run(absl::StrFormat(R"({"op":"%s","id":"%s","force":true})",
+                          std::array{"unlock", "terminate", "delete"}[n % 3],
+                          InstanceId{1, n}.ToString()));
+    }
   }
   EXPECT_EQ(script_.labels.size(), 2);
 }

@@ -39,11 +39,14 @@ TEST(Demo, ReplacesOnlyItsOwnStore) {
 
 class CheckOrderTest : public testing::Test {
  protected:
+  CheckOrderTest() {
+    order_.status = ExecutionStatus::kClosed;
+    order_.state = "7\nplaced by host-1\npaid by host-1\nshipped by host-2\ndelivered by host-2\n";
+  }
+
   absl::Status Check() const { return CheckOrder(7, order_, receipts_); }
 
-  Instance order_{
-      .status = ExecutionStatus::kClosed,
-      .state = "7\nplaced by host-1\npaid by host-1\nshipped by host-2\ndelivered by host-2\n"};
+  Instance order_;
   Receipts receipts_{{{1, 0}, {1, 0}, {0, 1}, {0, 1}}};
 };
 
