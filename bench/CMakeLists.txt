@@ -5,4 +5,5 @@ dormouse_program(cycle_benchmark
   SOURCES cycle_benchmark.cc lmdb_driver.cc rocksdb_driver.cc sqlite_driver.cc
   PRIVATE dormouse::workload PkgConfig::peers absl::str_format benchmark::benchmark)
 
+add_subdirectory(scale)
 add_subdirectory(wheel)

@@ -11,6 +11,7 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdlib>
+#include <filesystem>
 #include <fstream>
 #include <new>
 #include <sstream>
@@ -52,6 +53,25 @@ std::string FileSystemOf(const std::string& path) {
     return type;
   }
   return "unknown";
+}
+
+uint64_t DiskBytes(const std::string& directory) {
+  uint64_t bytes = 0;
+  std::error_code error;
+  for (std::filesystem::recursive_directory_iterator entry(directory, error), end;
+       !error && entry != end; entry.increment(error)) {
+    struct stat info{};
+    if (lstat(entry->path().c_str(), &info) == 0) bytes += info.st_blocks * S_BLKSIZE;
+  }
+  return bytes;
+}
+
+absl::StatusOr<uint64_t> PeakResidentBytes() {
+  std::ifstream status("/proc/self/status");
+  for (std::string word; status >> word;) {
+    if (uint64_t kibibytes = 0; word == "VmHWM:" && status >> kibibytes) return kibibytes << 10;
+  }
+  return MakeError(Error::kIoError, "cannot read VmHWM from /proc/self/status");
 }
 
 absl::StatusOr<std::shared_ptr<void>> MapSharedMemory(size_t bytes) {

@@ -7,6 +7,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -24,6 +25,12 @@ absl::StatusOr<std::string> MakeUniqueDirectory(const std::string& parent);
 
 // The type of the file system that holds `path`, such as "ext4", or "unknown".
 std::string FileSystemOf(const std::string& path);
+
+// The space that the files under `directory` take. They may come and go meanwhile.
+uint64_t DiskBytes(const std::string& directory);
+
+// The most memory that this process has had resident since it was started or forked.
+absl::StatusOr<uint64_t> PeakResidentBytes();
 
 // Zeroed memory, which children started later share with this process.
 absl::StatusOr<std::shared_ptr<void>> MapSharedMemory(size_t bytes);

@@ -18,6 +18,10 @@ std::string FormatCount(uint64_t count) {
   return text;
 }
 
+std::string FormatMebibytes(uint64_t bytes) {
+  return FormatCount((bytes + (1 << 19)) >> 20) + " MiB";
+}
+
 std::string FormatMicroseconds(double microseconds) {
   double value = microseconds;
   std::string_view unit = "us";

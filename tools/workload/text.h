@@ -14,6 +14,9 @@ namespace dormouse::workload {
 // "100,000".
 std::string FormatCount(uint64_t count);
 
+// "1,536 MiB".
+std::string FormatMebibytes(uint64_t bytes);
+
 // Three digits and a unit: "0.84 us", "212 us", "1.35 ms".
 std::string FormatMicroseconds(double microseconds);
 
