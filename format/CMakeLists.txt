@@ -10,7 +10,7 @@ add_custom_command(
   DEPENDS schema.fbs)
 add_custom_target(dormouse_schemas DEPENDS ${generated}/format/schema_generated.h)
 
-dormouse_library(format
+dormouse_library(format AS_ONE
   SOURCES change.cc event.cc framing.cc index.cc keys.cc mail.cc parts.cc payload.cc spool.cc
   PUBLIC dormouse::api absl::inlined_vector flatbuffers::flatbuffers
   PRIVATE absl::str_format PkgConfig::xxhash ZLIB::ZLIB)

@@ -64,9 +64,7 @@ void PutPieces(const InstanceEdit& edit, auto& sink) {
   if (edit.hold) mask |= edit.hold->owner() != 0 ? kHoldBit : kUnlockBit;
   if (!edit.events.empty()) mask |= kEventsBit;
   if (edit.state) mask |= kStateBit;
-  for (size_t part = 0; part < kPartCount; ++part) {
-    if (edit.parts[part]) mask |= PartBit(part);
-  }
+  mask |= static_cast<Mask>(edit.parts.mask() * PartBit(0));
   sink.Append(BytesOf(mask));
   if (edit.head) sink.Append(BytesOf(*edit.head));
   if ((mask & kHoldBit) != 0) sink.Append(BytesOf(*edit.hold));
@@ -75,9 +73,7 @@ void PutPieces(const InstanceEdit& edit, auto& sink) {
     sink.Append(BytesOf(static_cast<uint8_t>(edit.events.size())));
     for (const PackedEvent event : edit.events) sink.Append(BytesOf(event));
   }
-  for (const std::optional<Bytes>& part : edit.parts) {
-    if (part) PutSized(*part, sink);
-  }
+  for (const auto& [part, bytes] : edit.parts) PutSized(bytes, sink);
 }
 
 void PutChange(const Change& change, size_t size, auto& sink) {
@@ -152,10 +148,10 @@ void TakePieces(Source& source, InstanceEdit& edit) {
   for (int count = (mask & kEventsBit) != 0 ? source.Take<uint8_t>() : 0; count > 0; --count) {
     source.Require(VerifyEvent(edit.events.emplace_back(source.Take<PackedEvent>())));
   }
-  for (size_t part = 0; part < kPartCount; ++part) {
+  for (const Part part : kParts) {
     if ((mask & PartBit(part)) == 0) continue;
-    edit.parts[part] = Bytes(source.TakeSized());
-    source.Require(VerifyPart(static_cast<Part>(part), *edit.parts[part]));
+    edit.parts.Set(part, source.TakeSized());
+    source.Require(VerifyPart(part, edit.parts.at(part)));
   }
 }
 
@@ -186,20 +182,29 @@ void TakeItem(Source& source, Change& change) {
 
 }  // namespace
 
-void RecordEdit::AddEventsTo(Record& record) const {
-  for (const PackedEvent event : events) {
-    std::shift_left(record.history.begin(), record.history.end(), 1);
-    record.history.back() = event;
+void PartEdits::Set(Part part, Bytes bytes) {
+  const size_t index = IndexOf(part);
+  if (has(part)) {
+    edits_[index].bytes = std::move(bytes);
+    return;
   }
+  edits_.push_back({part, std::move(bytes)});
+  std::rotate(edits_.begin() + index, edits_.end() - 1, edits_.end());
+  mask_ |= static_cast<uint8_t>(1U << part);
+}
+
+void RecordEdit::AddEventsTo(Record& record) const {
+  if (events.empty()) return;
+  const auto count = static_cast<ptrdiff_t>(std::min(events.size(), kHistorySize));
+  std::copy(record.history.begin() + count, record.history.end(), record.history.begin());
+  std::copy(events.end() - count, events.end(), record.history.end() - count);
 }
 
 void RecordEdit::MoveInto(Record& record) {
   if (head) record.head = *head;
   if (hold) record.hold = *hold;
   AddEventsTo(record);
-  for (size_t part = 0; part < kPartCount; ++part) {
-    if (parts[part]) record.parts[part] = *std::move(parts[part]);
-  }
+  parts.MoveInto(record);
 }
 
 size_t EncodedSize(const Change& change) {
@@ -232,8 +237,8 @@ void EncodeRecord(const Record& record, std::string& bytes) {
   edit.head = record.head;
   if (record.hold.owner() != 0) edit.hold = record.hold;
   std::ranges::remove_copy(record.history, std::back_inserter(edit.events), 0);
-  for (size_t part = 0; part < kPartCount; ++part) {
-    if (!record.parts[part].empty()) edit.parts[part] = record.parts[part];
+  for (const Part part : kParts) {
+    if (!record.parts[part].empty()) edit.parts.Set(part, record.parts[part]);
   }
   bytes.clear();
   Appender appender{bytes};

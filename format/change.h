@@ -3,13 +3,13 @@
 #ifndef DORMOUSE_FORMAT_CHANGE_H_
 #define DORMOUSE_FORMAT_CHANGE_H_
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
@@ -21,12 +21,45 @@
 
 namespace dormouse::format {
 
+// New contents for some of a record's parts. Most edits have one or none.
+class PartEdits {
+ public:
+  struct Edit {
+    Part part;
+    Bytes bytes;
+  };
+
+  // A bit for each Part.
+  uint8_t mask() const { return mask_; }
+  bool has(Part part) const { return (mask_ >> part & 1) != 0; }
+  // REQUIRES: has(part). It lasts until the next Set.
+  const Bytes& at(Part part) const { return edits_[IndexOf(part)].bytes; }
+  void Set(Part part, Bytes bytes);
+
+  // In the order of Part.
+  auto begin() const { return edits_.begin(); }
+  auto end() const { return edits_.end(); }
+  void MoveInto(Record& record) {
+    for (Edit& edit : edits_) record.parts[edit.part] = std::move(edit.bytes);
+  }
+
+ private:
+  size_t IndexOf(Part part) const {
+    size_t index = 0;
+    while (index < edits_.size() && edits_[index].part < part) ++index;
+    return index;
+  }
+
+  absl::InlinedVector<Edit, 2> edits_;
+  uint8_t mask_ = 0;
+};
+
 // Each piece that is present replaces the record's.
 struct RecordEdit {
   std::optional<Head> head{};
   std::optional<Hold> hold{};
-  std::array<std::optional<Bytes>, kPartCount> parts{};
-  absl::InlinedVector<PackedEvent, kHistorySize> events{};  // Added to its history. At most 255.
+  PartEdits parts{};
+  absl::InlinedVector<PackedEvent, kHistorySize> events{};  // Added to its history.
 
   void AddEventsTo(Record& record) const;
   void MoveInto(Record& record);

@@ -32,8 +32,10 @@ enum Part : uint8_t {
   kProperties,  // PropertyList, sorted.
   kNotes,       // Notes.
   kInbox,       // Inbox.
-  kPartCount,
 };
+inline constexpr std::array kParts{kTimers,     kKeys,  kBookmarks, kMetadata,
+                                   kProperties, kNotes, kInbox};
+inline constexpr size_t kPartCount = kParts.size();
 
 enum KeyFlags : uint8_t { kKeyCompleted = 1, kKeyHasValue = 2 };
 

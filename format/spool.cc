@@ -1,5 +1,7 @@
 #include "format/spool.h"
 
+#include <algorithm>
+
 namespace dormouse::format {
 
 void Spool::Drain(std::span<char> output) {
@@ -17,13 +19,15 @@ void Spool::Drain(std::span<char> output) {
       return;
     }
   }
-  if (take(small_, small_drained_)) Reset();
+  if (take(std::string_view(small_).substr(0, small_size_), small_drained_)) Reset();
 }
+
+void Spool::Grow(size_t more) { small_.resize(std::max(small_size_ + more, 2 * small_.size())); }
 
 void Spool::Reset() {
   constexpr size_t kLargestKept = 1 << 20;
-  small_.clear();
-  if (small_.capacity() > kLargestKept) small_.shrink_to_fit();
+  small_size_ = 0;
+  if (small_.size() > kLargestKept) std::string().swap(small_);
   shared_.clear();
   small_drained_ = 0;
   shared_drained_ = 0;

@@ -2,6 +2,7 @@
 #define DORMOUSE_FORMAT_SPOOL_H_
 
 #include <cstddef>
+#include <cstring>
 #include <span>
 #include <string>
 #include <string_view>
@@ -16,12 +17,15 @@ namespace dormouse::format {
 class Spool {
  public:
   void Append(std::string_view bytes) {
-    small_ += bytes;
+    // Not string::append, so that the many appends of a known size compile to a store each.
+    if (small_size_ + bytes.size() > small_.size()) Grow(bytes.size());
+    std::memcpy(small_.data() + small_size_, bytes.data(), bytes.size());
+    small_size_ += bytes.size();
     size_ += bytes.size();
   }
   void Share(const Bytes& bytes) {
     if (bytes.size() < kSmallestShared) return Append(bytes.view());
-    shared_.push_back({small_.size(), bytes});
+    shared_.push_back({small_size_, bytes});
     size_ += bytes.size();
   }
 
@@ -39,9 +43,11 @@ class Spool {
     Bytes bytes;
   };
 
+  void Grow(size_t more);
   void Reset();
 
   std::string small_;
+  size_t small_size_ = 0;  // How much of it is in use.
   std::vector<Shared> shared_;
   size_t size_ = 0;
   size_t small_drained_ = 0;

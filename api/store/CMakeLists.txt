@@ -1,4 +1,4 @@
-dormouse_library(api
+dormouse_library(api AS_ONE
   SOURCES bytes.cc clock.cc dispatcher.cc errors.cc histogram.cc id.cc options.cc pending.cc store.cc
   PUBLIC absl::any_invocable absl::status absl::statusor absl::strings absl::time Threads::Threads
   PRIVATE absl::str_format)

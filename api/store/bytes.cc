@@ -1,6 +1,5 @@
 #include "dormouse/bytes.h"
 
-#include <algorithm>
 #include <bit>
 #include <new>
 
@@ -54,7 +53,7 @@ class Spare {
 
 }  // namespace
 
-Bytes::Bytes(std::string_view bytes) { std::ranges::copy(bytes, Allocate(bytes.size()).begin()); }
+Bytes::Bytes(std::string_view bytes) { bytes.copy(Allocate(bytes.size()).data(), bytes.size()); }
 
 std::span<char> Bytes::Allocate(size_t size) {
   if (size == 0) return {};

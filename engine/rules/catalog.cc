@@ -55,6 +55,7 @@ absl::Status Catalog::Apply(const format::CatalogT& edit) {
     format::OwnerT& owner = owners_.try_emplace(given->number, *given).first->second;
     owner.state = given->state;
     owner.ended = given->ended;
+    owner.max_attempts = given->max_attempts;
     if (owner.state != format::OwnerState::Live) ended_owners_.insert(owner.number);
     maybe_unused_.push_back(owner.number);
   }

@@ -8,7 +8,7 @@ namespace dormouse::rules {
 namespace {
 
 void TakeLockAway(const Draft& draft, Working& instance) {
-  if (instance.hold.owner() != 0) EndLock(draft, instance, Cause::kOperator, draft.now());
+  if (instance.hold.owner() != 0) EndLock(draft, instance, Cause::kOperator);
 }
 
 absl::Status End(const command::Control& command, Draft& draft, Working& instance) {

@@ -33,10 +33,8 @@ void Working::CopyTo(format::Record& record) const {
   record.hold = hold;
   record.history = stored_.history;
   edit_.AddEventsTo(record);
-  for (size_t i = 0; i < format::kPartCount; ++i) {
-    if (const Bytes& bytes = part(static_cast<format::Part>(i)); !bytes.empty())
-      record.parts[i] = bytes;
-  }
+  record.parts = stored_.parts;
+  for (const auto& [part, bytes] : edit_.parts) record.parts[part] = bytes;
 }
 
 Working& Draft::Start(InstanceId id, const format::Record* stored) {
@@ -137,9 +135,8 @@ void Draft::Finish(Working& instance, format::Change& change, std::vector<Event>
       edit.head = instance.head;
     if (format::BytesOf(instance.hold) != format::BytesOf(instance.stored_.hold))
       edit.hold = instance.hold;
-    const auto present = [](const std::optional<Bytes>& part) { return part.has_value(); };
-    if (!edit.head && !edit.hold && !edit.state && edit.events.empty() &&
-        std::ranges::none_of(edit.parts, present))
+
+    if (!edit.head && !edit.hold && !edit.state && edit.events.empty() && edit.parts.mask() == 0)
       return;
   }
   edit.id = instance.id;

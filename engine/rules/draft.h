@@ -42,10 +42,11 @@ class Working {
   format::Head head;
   format::Hold hold;
 
+  // The reference lasts until the next Set, and the bytes until that part is set.
   const Bytes& part(format::Part part) const {
-    return edit_.parts[part] ? *edit_.parts[part] : stored_.parts[part];
+    return edit_.parts.has(part) ? edit_.parts.at(part) : stored_.parts[part];
   }
-  void Set(format::Part part, Bytes bytes) { edit_.parts[part] = std::move(bytes); }
+  void Set(format::Part part, Bytes bytes) { edit_.parts.Set(part, std::move(bytes)); }
   void SetState(Bytes state);
   void Note(format::Micros time, EventKind kind, Cause cause, format::Reasons reasons = 0) {
     edit_.events.push_back(format::PackEvent(time, kind, cause, reasons));

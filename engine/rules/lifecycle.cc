@@ -29,21 +29,32 @@ void EndSuspension(Working& instance) {
   EditNotes(instance, [](format::NotesT& notes) { notes.suspension_reason.clear(); });
 }
 
-void EndClaim(const Draft& draft, Working& instance, Cause cause, Micros when) {
+void EndClaim(Working& instance, Cause cause, Micros when, uint64_t max_attempts) {
   const uint16_t attempts = instance.head.attempts();
   if (attempts == 0) return;
   if (cause == Cause::kUnstarted) return instance.head.mutate_attempts(attempts - 1);
   if (attempts >= kSuspectAttempts) {
     EditNotes(instance, [&](format::NotesT& notes) { notes.retry_at = when + BackOff(attempts); });
   }
-  if (attempts >= draft.settings().max_attempts && !instance.head.suspended()) {
+  if (attempts >= max_attempts && !instance.head.suspended()) {
     Suspend(instance, "quarantined", Cause::kAttempts, when);
   }
 }
 
-}  // namespace
+Cause CauseOf(format::OwnerState ended) {
+  switch (ended) {
+    case format::OwnerState::Unregistered:
+      return Cause::kUnregistered;
+    case format::OwnerState::Closed:
+      return Cause::kStoreClosed;
+    case format::OwnerState::Lapsed:
+      return Cause::kLeaseLapsed;
+    default:
+      return Cause::kProcessDied;
+  }
+}
 
-void EndLock(const Draft& draft, Working& instance, Cause cause, Micros when) {
+void EndLockAt(Working& instance, Cause cause, Micros when, uint64_t max_attempts) {
   const bool lost =
       cause == Cause::kLeaseLapsed || cause == Cause::kProcessDied || cause == Cause::kOperator;
   const bool claimed = instance.hold.claimed();
@@ -51,24 +62,19 @@ void EndLock(const Draft& draft, Working& instance, Cause cause, Micros when) {
   instance.Note(when, lost ? EventKind::kLockLost : EventKind::kUnloaded, cause);
   // If it was lost before, it has been waiting since then.
   if (lost && instance.head.lost() == kNever) instance.head.mutate_lost(when);
-  if (claimed) EndClaim(draft, instance, cause, when);
+  if (claimed) EndClaim(instance, cause, when, max_attempts);
+}
+
+}  // namespace
+
+void EndLock(const Draft& draft, Working& instance, Cause cause) {
+  EndLockAt(instance, cause, draft.now(), *draft.settings().max_attempts);
 }
 
 void EndLockOfEndedOwner(const Draft& draft, Working& instance) {
   const format::OwnerT& owner = *draft.catalog().FindOwner(instance.hold.owner());
-  switch (owner.state) {
-    case format::OwnerState::Live:
-      return;
-    case format::OwnerState::Unregistered:
-      return EndLock(draft, instance, Cause::kUnregistered, owner.ended);
-    case format::OwnerState::Closed:
-      return EndLock(draft, instance, Cause::kStoreClosed, owner.ended);
-    case format::OwnerState::Lapsed:
-      return EndLock(draft, instance, Cause::kLeaseLapsed, owner.ended);
-    case format::OwnerState::Died:
-      break;
-  }
-  EndLock(draft, instance, Cause::kProcessDied, owner.ended);
+  if (owner.state == format::OwnerState::Live) return;
+  EndLockAt(instance, CauseOf(owner.state), owner.ended, owner.max_attempts);
 }
 
 Micros BackOff(int attempts) {

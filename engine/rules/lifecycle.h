@@ -10,9 +10,9 @@
 
 namespace dormouse::rules {
 
-// Ends its lock, as of `when`, with all that follows from `cause`: recovery, back-off or
+// Ends its lock, with all that follows from `cause`: recovery, back-off or
 // quarantine.
-void EndLock(const Draft& draft, Working& instance, Cause cause, format::Micros when);
+void EndLock(const Draft& draft, Working& instance, Cause cause);
 // Does nothing if its holder is live.
 void EndLockOfEndedOwner(const Draft& draft, Working& instance);
 

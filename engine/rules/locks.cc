@@ -200,8 +200,7 @@ absl::Status Decide(const command::Release& command, Draft& draft, Decision& dec
   EndLock(draft, *instance,
           command.unstarted ? Cause::kUnstarted
           : failed          ? Cause::kFailure
-                            : Cause::kRelease,
-          draft.now());
+                            : Cause::kRelease);
   return absl::OkStatus();
 }
 

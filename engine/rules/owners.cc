@@ -58,7 +58,8 @@ absl::Status Decide(const command::Renew& command, Draft& draft, Decision& /*dec
 absl::Status Decide(const command::Unregister& command, Draft& draft, Decision& decision) {
   decision.effect = Effect::kRelease;
   DM_RETURN_IF_ERROR(CheckOwner(draft.catalog(), command.owner));
-  EndOwner(command.owner, OwnerState::Unregistered, draft.now(), draft.EditCatalog());
+  EndOwner(draft.catalog(), command.owner, OwnerState::Unregistered, draft.now(),
+           draft.EditCatalog());
   return absl::OkStatus();
 }
 
@@ -68,10 +69,12 @@ absl::Status CheckOwner(const Catalog& catalog, OwnerId owner) {
                    "this owner's lease has ended, and with it all its locks: register again");
 }
 
-void EndOwner(OwnerId owner, OwnerState how, format::Micros now, format::CatalogT& edit) {
+void EndOwner(const Catalog& catalog, OwnerId owner, OwnerState how, format::Micros now,
+              format::CatalogT& edit) {
   format::OwnerT& ended = EditOwner(static_cast<uint64_t>(owner), edit);
   ended.state = how;
   ended.ended = now;
+  ended.max_attempts = *catalog.settings().max_attempts;
 }
 
 std::vector<format::QueueId> QueuesOf(const Catalog& catalog, OwnerId owner) {

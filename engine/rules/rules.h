@@ -22,7 +22,8 @@ absl::Status Decide(const command::Unregister& command, Draft& draft, Decision& 
 // `lease_expired` unless `owner` is live.
 absl::Status CheckOwner(const Catalog& catalog, OwnerId owner);
 // Ends a live owner, and so all its locks, as of `now`.
-void EndOwner(OwnerId owner, format::OwnerState how, format::Micros now, format::CatalogT& edit);
+void EndOwner(const Catalog& catalog, OwnerId owner, format::OwnerState how, format::Micros now,
+              format::CatalogT& edit);
 // The queues that `owner` claims from. None unless it is live.
 std::vector<format::QueueId> QueuesOf(const Catalog& catalog, OwnerId owner);
 // A live owner that would claim this kind, or null.

@@ -164,7 +164,7 @@ absl::Status Decide(const command::Save& command, Draft& draft, Decision& decisi
       if (changes.spawn.empty() && changes.send.empty()) decision.effect = Effect::kTidy;
     }
   } else if (changes.unlock) {
-    EndLock(draft, instance, Cause::kSave, draft.now());
+    EndLock(draft, instance, Cause::kSave);
   }
   for (const Outgoing& message : changes.send) Send(draft, message);
   return absl::OkStatus();

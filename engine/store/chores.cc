@@ -92,7 +92,7 @@ absl::StatusOr<std::shared_ptr<const admin::Snapshot>> Chores::TakeSnapshot() {
   return flusher_.TakeSnapshot(Now());
 }
 
-absl::Status Chores::Expire() {
+absl::Status Chores::Expire(uint64_t most) {
   const std::lock_guard expiring(expiry_mutex_);
   cache::Image& image = *parts_.data.image;
   std::unique_lock lock(parts_.mutex);
@@ -115,7 +115,7 @@ absl::Status Chores::Expire() {
       range, [&](std::string_view key, std::string_view /*value*/) -> absl::StatusOr<bool> {
         format::RowKey entry{range.family, std::string(key)};
         const Micros time = format::ExpiryTimeOf(entry).value_or(soonest);
-        if (time <= snapshot->now()) return batcher.Add(std::move(entry));
+        if (time <= snapshot->now() && most-- > 0) return batcher.Add(std::move(entry));
         next = time;
         return false;
       }));

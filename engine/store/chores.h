@@ -22,7 +22,7 @@ class Chores {
   absl::StatusOr<std::shared_ptr<const admin::Snapshot>> TakeSnapshot();
   absl::StatusOr<Purged> Purge(const PurgeFilter& filter);
   // Makes dead letters of the early messages whose time is up, and forgets old message ids.
-  absl::Status Expire();
+  absl::Status Expire(uint64_t most = UINT64_MAX);
 
   // Acts on a new time at once.
   void NoteClockJump();

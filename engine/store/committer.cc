@@ -19,7 +19,7 @@ constexpr uint64_t kNumberBlock = uint64_t{1} << 32;
 
 // Whether it does more than take or release locks. A release may record an error.
 bool ChangesData(const format::Change& change, Effect effect) {
-  const auto has_notes = [](const auto& edit) { return edit.parts[format::kNotes].has_value(); };
+  const auto has_notes = [](const auto& edit) { return edit.parts.has(format::kNotes); };
   return effect == Effect::kSave || effect == Effect::kTidy ||
          std::ranges::any_of(change.instances, has_notes);
 }

@@ -51,6 +51,8 @@ absl::Status Core::Start(io::FileSystem& files, const std::string& path) {
   chores_.emplace(options_, parts_, executor_, flusher_);
   clerk_.emplace(parts_, executor_, flusher_, *chores_, health_, files, path);
   StartWorkers();
+  // What expired while the store was closed, but not so much that opening is slow.
+  chores_->Expire(/*most=*/1024).IgnoreError();
 
   clock_watch_->chores = &*chores_;
   on_jump_ = std::make_shared<std::function<void()>>([watch = clock_watch_] {

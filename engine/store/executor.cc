@@ -174,9 +174,9 @@ void Executor::NoteCommitted(Try& attempt) {
   for (const format::InstanceEdit& edit : attempt.outcome.change.instances) {
     // A load that waits may now get the lock, or else a refusal.
     const bool unlocks = edit.erase || (edit.hold && edit.hold->owner() == 0);
-    if (unlocks || edit.parts[format::kKeys] || edit.parts[format::kNotes])
+    if (unlocks || edit.parts.has(format::kKeys) || edit.parts.has(format::kNotes))
       parts_.waiters.WakeFirstFor(edit.id);
-    if (unlocks || edit.parts[format::kInbox] || edit.parts[format::kNotes])
+    if (unlocks || edit.parts.has(format::kInbox) || edit.parts.has(format::kNotes))
       parts_.waiters.WakeForNews(edit.id);
   }
   if (!attempt.outcome.events.empty())

@@ -18,7 +18,7 @@ Moment Owners::Now() {
   while (leases_.any_lapsed(now.monotonic)) {
     const OwnerId owner = leases_.next_to_end();
     format::Change change;
-    rules::EndOwner(owner, format::OwnerState::Lapsed, now.wall, change.EditCatalog());
+    rules::EndOwner(catalog_, owner, format::OwnerState::Lapsed, now.wall, change.EditCatalog());
     ++meter_.lost_leases;
     committer_.Commit(change, rules::Effect::kRelease, committer_.next_number());
     Forget(owner);
@@ -49,7 +49,7 @@ void Owners::EndAll(format::OwnerState how) {
   format::Change change;
   for (const auto& [number, owner] : catalog_.owners()) {
     if (owner.state != format::OwnerState::Live) continue;
-    rules::EndOwner(OwnerId{number}, how, now, change.EditCatalog());
+    rules::EndOwner(catalog_, OwnerId{number}, how, now, change.EditCatalog());
     if (how == format::OwnerState::Died) ++meter_.lost_leases;
   }
   if (!change.empty()) committer_.Commit(change, rules::Effect::kRelease, committer_.next_number());

@@ -42,13 +42,13 @@ Change ChangeWithEverything() {
   edit.hold.emplace(1, 2, 3, 4, false, false, true);
   edit.events = {PackEvent(0, EventKind::kSaved, Cause::kHost, 0)};
   edit.state = std::string(600, 's');
-  edit.parts[kTimers] = Must(BuildItems(Items{{"a", -1}, {"b", kLastTime}}));
-  edit.parts[kBookmarks] = Bytes();
-  edit.parts[kProperties] = Must(BuildProperties({{"p", 1.5}, {"q", std::string("text")}}));
+  edit.parts.Set(kTimers, Must(BuildItems(Items{{"a", -1}, {"b", kLastTime}})));
+  edit.parts.Set(kBookmarks, Bytes());
+  edit.parts.Set(kProperties, Must(BuildProperties({{"p", 1.5}, {"q", std::string("text")}})));
   NotesT notes;
   notes.last_error = "failed";
-  edit.parts[kNotes] = BuildPart(notes);
-  edit.parts[kInbox] = BuildPart(InboxT());
+  edit.parts.Set(kNotes, BuildPart(notes));
+  edit.parts.Set(kInbox, BuildPart(InboxT()));
   change.instances.emplace_back().erase = true;
   change.rows.push_back({KeyRow("k"), EncodeId(kId)});
   change.rows.push_back({MetadataRow(kId, "m"), std::nullopt});
@@ -129,12 +129,12 @@ TEST(Format, AChangeComesBackAsItWasAndNoPrefixOfItDoes) {
   EXPECT_EQ(Encode(*decoded), bytes);
   const InstanceEdit& edit = decoded->instances.front();
   EXPECT_EQ(decoded->catalog->number_limit, 99U);
-  EXPECT_EQ(FindItem(*edit.parts[kTimers], "b"), kLastTime);
-  EXPECT_EQ(FindItem(*edit.parts[kTimers], "aa"), std::nullopt);
-  EXPECT_EQ(ReadProperties(*edit.parts[kProperties]).at("p"), Property(1.5));
-  EXPECT_EQ(ReadNotes(*edit.parts[kNotes]).last_error, "failed");
+  EXPECT_EQ(FindItem(edit.parts.at(kTimers), "b"), kLastTime);
+  EXPECT_EQ(FindItem(edit.parts.at(kTimers), "aa"), std::nullopt);
+  EXPECT_EQ(ReadProperties(edit.parts.at(kProperties)).at("p"), Property(1.5));
+  EXPECT_EQ(ReadNotes(edit.parts.at(kNotes)).last_error, "failed");
   EXPECT_EQ(ReadNotes(Bytes()).cancel_requested, kNever);
-  EXPECT_TRUE(edit.parts[kBookmarks] && !edit.parts[kKeys]);
+  EXPECT_TRUE(edit.parts.has(kBookmarks) && !edit.parts.has(kKeys));
   for (size_t size = 0; size < bytes.size(); ++size) {
     ASSERT_EQ(WholeChangeSize(bytes.substr(0, size)), std::nullopt);
     ASSERT_FALSE(DecodeChange(bytes.substr(0, size)));
