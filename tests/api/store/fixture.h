@@ -2,21 +2,17 @@
 #define DORMOUSE_TESTS_API_STORE_FIXTURE_H_
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "dormouse/store.h"
+#include "tests/api/store/watching.h"
 #include "tests/support/testing.h"
 
 namespace dormouse::test {
-
-inline constexpr absl::Time kStart = absl::FromUnixSeconds(1'893'456'000);  // The year 2030.
-// For a wait that something else must end. A test that waits it out fails.
-inline constexpr absl::Duration kLongWait = absl::Seconds(60);
-// For a wait that is meant to run out.
-inline constexpr absl::Duration kShortWait = absl::Milliseconds(30);
-inline constexpr absl::Duration kTick = absl::Microseconds(1);
 
 constexpr InstanceId Id(uint64_t number) { return {0, number}; }
 
@@ -48,6 +44,16 @@ class StoreFixture : public ::testing::Test {
   // Makes an unlocked order with one timer, "wake".
   void Sleep(InstanceId id, absl::Time until) {
     EXPECT_OK(Hold(owner_, id).Save({.set_timers = {{"wake", until}}, .unlock = true}));
+  }
+  // Makes orders 1 to `count`, unlocked, with the state "0" and that timer.
+  void MakeSleepers(int count, const std::function<absl::Time(int)>& due) {
+    std::vector<Commit> commits;
+    for (int number = 1; number <= count; ++number) {
+      Lock lock = Must(owner_.Create(Id(number), "order")).lock;
+      commits.push_back(
+          lock.SaveAsync({.state = "0", .set_timers = {{"wake", due(number)}}, .unlock = true}));
+    }
+    for (Commit& commit : commits) EXPECT_OK(commit.Wait());
   }
 
   Instance Get(InstanceId id) { return Must(store_.Get(id)); }

@@ -49,7 +49,7 @@ TEST_F(Handles, AnEmptyLockIsInvalid) {
 
 TEST_F(Handles, ASupersededLockLeavesItsSuccessorAlone) {
   Lock old = Hold(owner_, Id(1));
-  ASSERT_OK(store_.Unlock(Id(1)));
+  ASSERT_OK(store_.Control(Action::kUnlock, Id(1)));
   Loaded successor = Must(owner_.Load(Id(1)));
   EXPECT_GT(successor.lock.fence(), old.fence());
   EXPECT_ERROR(old.Save({.state = "late"}), Error::kLockLost);
@@ -140,13 +140,43 @@ TEST_F(Async, EachCallHasATwin) {
   EXPECT_EQ(Must(owner.LoadAsync(Id(1)).Wait()).last_error, "oops");
   EXPECT_EQ(Must(owner.LoadByKeyAsync("k").Wait()).id, Id(1));
   const Loaded held = Must(owner.LoadOrCreateAsync("k", {Id(2), "order"}).Wait());
-  EXPECT_OK(store_.UnlockAsync(held.id).Wait());
+  EXPECT_OK(store_.ControlAsync(Action::kUnlock, held.id).Wait());
   EXPECT_EQ(Must(store_.GetAsync(Id(1)).Wait()).locked_by, std::nullopt);
   EXPECT_TRUE(Must(owner.WaitRunnableAsync(absl::ZeroDuration()).Wait()));
   EXPECT_EQ(Must(owner.ClaimAsync().Wait()).size(), 1U);
   EXPECT_OK(owner.RenewAsync().Wait());
   EXPECT_OK(owner.UnregisterAsync().Wait());
   EXPECT_ERROR(owner.Renew(), Error::kLeaseExpired);
+}
+
+TEST_F(Async, SoHasEachCallThatNeedsNoOwner) {
+  Lock lock = Hold(owner_, Id(1));
+  EXPECT_FALSE(Must(store_.PostAsync({.id = Id(1), .payload = "hello"}).Wait()));
+  EXPECT_EQ(Must(lock.RefreshAsync().Wait()).message_count, 1U);
+  ASSERT_OK(lock.Save({.send = {{.id = Id(2)}, {.id = Id(3)}}}));
+  EXPECT_OK(lock.ReleaseUnstartedAsync().Wait());
+  const DeadLetterListing dead = Must(store_.DeadLettersAsync().Wait());
+  EXPECT_OK(store_.RepostAsync(dead.messages.at(0).number, Id(1)).Wait());
+  EXPECT_EQ(Must(store_.PurgeAsync({}).Wait()).dead_letters, 1U);
+  EXPECT_EQ(Must(store_.ListAsync({}).Wait()).instances.at(0).message_count, 2U);
+  EXPECT_EQ(Must(Must(store_.TakeSnapshotAsync().Wait()).CountAsync().Wait()), 1U);
+  EXPECT_TRUE(Must(store_.ExplainAsync(Id(1)).Wait()).runnable);
+  EXPECT_TRUE(Must(store_.ActivatableAsync().Wait()).empty());
+  EXPECT_EQ(Must(store_.StatsAsync().Wait()).instances, 1U);
+}
+
+// Each closing adds table files, and an opening leaves all but a few of them unopened.
+TEST_F(Async, ALoadByKeyFindsWhatIsInATableThatIsNotOpen) {
+  for (uint64_t number = 1; number <= 3; ++number) {
+    ASSERT_OK(Hold(owner_, Id(number)).Save({.add_keys = {std::to_string(number)}}));
+    Reopen({});
+  }
+  EXPECT_ERROR(owner_.LoadByKeyAsync("2.5").Wait(), Error::kKeyNotFound);
+  for (uint64_t number = 1; number <= 3; ++number) {
+    const Loaded loaded = Must(owner_.LoadByKeyAsync(std::to_string(number)).Wait());
+    EXPECT_EQ(loaded.id, Id(number));
+    EXPECT_EQ(loaded.state.view(), "first");
+  }
 }
 
 TEST_F(Async, AValueIsHandedOverOnceAndACommitRepeats) {

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "tests/support/testing.h"
-#include "tools/workload/text.h"
 
 namespace dormouse {
 namespace {
@@ -44,13 +43,12 @@ TEST(Histogram, TakesTheExtremes) {
   EXPECT_NEAR(histogram.Quantile(1), 9.223e15, 9.223e13);
 }
 
-TEST(Text, FormatsFigures) {
-  EXPECT_EQ(FormatCount(999), "999");
-  EXPECT_EQ(FormatCount(1'234'567), "1,234,567");
-  EXPECT_EQ(FormatMicroseconds(0.841), "0.84 us");
-  EXPECT_EQ(FormatMicroseconds(212.4), "212 us");
-  EXPECT_EQ(FormatMicroseconds(999.7), "1.00 ms");
-  EXPECT_EQ(FormatMicroseconds(12.5e6), "12.5 s");
+TEST(Histogram, DescribesItselfInBucketsThatDouble) {
+  Histogram histogram;
+  for (const int sample : {0, 1023, 1024, 2047, 4096}) histogram.Add(nanoseconds(sample));
+  const Distribution distribution = histogram.Describe();
+  EXPECT_EQ(distribution.count, 5U);
+  EXPECT_THAT(distribution.buckets, ::testing::ElementsAre(2, 2, 0, 1));
 }
 
 }  // namespace

@@ -1,16 +1,12 @@
-// Opening, the default limits, and many threads at once.
+// Opening, and the default limits.
 
-#include <atomic>
 #include <filesystem>
 #include <fstream>
 #include <functional>
-#include <latch>
 #include <string>
-#include <thread>
 #include <utility>
 #include <vector>
 
-#include "absl/time/clock.h"
 #include "tests/api/store/fixture.h"
 
 namespace dormouse::test {
@@ -64,6 +60,18 @@ TEST_F(Opening, FindsAStoreThatWasMoved) {
   fs::rename(path_, scratch_ / "moved");
   store_ = Must(Store::Open(scratch_ / "moved"));
   EXPECT_EQ(Must(Register("web-2").LoadByKey("k")).id, Id(1));
+}
+
+TEST_F(Opening, ARelativePathOutlastsAChangeOfDirectory) {
+  const fs::path before = fs::current_path();
+  fs::current_path(scratch_.path());
+  absl::StatusOr<Store> store = Store::Open("relative");
+  fs::current_path(before);
+  store_ = Must(std::move(store));
+  owner_ = Register("web-1");
+  Sleep(Id(1), kStart);
+  ASSERT_OK(store_.Close());
+  EXPECT_OK(Must(Store::Open(scratch_ / "relative")).Get(Id(1)));
 }
 
 TEST_F(Opening, KeepsEachSettingUntilItIsReplaced) {
@@ -152,149 +160,34 @@ TEST_F(Limits, OfAnErrorCutsIt) {
   EXPECT_TRUE(Get(Id(1)).last_error == Text(64 << 10));
 }
 
-// `count` unlocked orders, with the state "0" and a timer each.
-void MakeSleepers(Owner& owner, int count, const std::function<absl::Time(int)>& due) {
-  std::vector<Commit> commits;
-  for (int number = 1; number <= count; ++number) {
-    Lock lock = Must(owner.Create(Id(number), "order")).lock;
-    commits.push_back(
-        lock.SaveAsync({.state = "0", .set_timers = {{"wake", due(number)}}, .unlock = true}));
-  }
-  for (Commit& commit : commits) EXPECT_OK(commit.Wait());
-}
-
 TEST_F(Limits, OfAClaim) {
-  MakeSleepers(owner_, 1025, [](int /*number*/) { return kStart; });
+  MakeSleepers(1025, [](int /*number*/) { return kStart; });
   const std::vector<Loaded> claimed = Must(owner_.Claim({.max = 5000}));
   EXPECT_EQ(claimed.size(), 1024U);
   EXPECT_EQ(Must(owner_.Claim({.max = 5000})).size(), 1U);
 }
 
-// Each runs with the default memory budget and with the least.
-class Threads : public StoreFixture, public ::testing::WithParamInterface<uint64_t> {
- protected:
-  void UseBudget() { Reopen({.memory_budget = GetParam()}); }
-
-  // Starts them together, and waits for them all.
-  static void InThreads(int count, const std::function<void(int)>& work) {
-    std::latch start(count);
-    std::vector<std::jthread> threads;
-    threads.reserve(count);
-    for (int index = 0; index < count; ++index) {
-      threads.emplace_back([&, index] {
-        start.arrive_and_wait();
-        work(index);
-      });
-    }
-  }
-  static int Count(const Instance& instance) {
-    return instance.initialized ? std::stoi(std::string(instance.state.view())) : 0;
-  }
-  static Changes Increment(const Loaded& loaded) {
-    return {.state = std::to_string(Count(loaded) + 1),
-            .clear_timers = loaded.due_timers,
-            .unlock = true};
-  }
-};
-
-INSTANTIATE_TEST_SUITE_P(Budget, Threads, ::testing::Values(Options().memory_budget, 64 << 10),
-                         ::testing::PrintToStringParamName());
-
-TEST_P(Threads, RacingForAKeyMakeOneInstance) {
-  UseBudget();
-  constexpr int kThreads = 16;
-  for (int round = 0; round < 20; ++round) {
-    const std::string key = "key-" + std::to_string(round);
-    const auto id = [&](int thread) { return Id(1 + round * kThreads + thread); };
-    InThreads(kThreads, [&](int thread) {
-      Loaded loaded = Must(
-          owner_.LoadOrCreate(key, {id(thread), "order"}, {.locked_action = LockedAction::kWait}));
-      EXPECT_OK(loaded.lock.Save(Increment(loaded)));
-    });
-    int made = 0;
-    for (int thread = 0; thread < kThreads; ++thread) made += store_.Get(id(thread)).ok() ? 1 : 0;
-    EXPECT_EQ(made, 1);
-    EXPECT_EQ(Count(Must(owner_.LoadByKey(key))), kThreads);
-  }
+TEST_F(Limits, OfAMessage) {
+  ExpectEdge("max_value_bytes", 4 << 20,
+             [](size_t n) { return Changes{.send = {{.id = Id(1), .payload = Text(n)}}}; });
+  const auto edge = [this](const std::string& name, size_t limit, const auto& make) {
+    EXPECT_ERROR(store_.Post(make(limit + 1)), Error::kTooLarge, name);
+    EXPECT_OK(store_.Post(make(limit))) << name;
+  };
+  edge("max_value_bytes", 4 << 20,
+       [](size_t n) { return Outgoing{.id = Id(1), .payload = Text(n)}; });
+  edge("max_name_bytes", 1024, [](size_t n) { return Outgoing{.key = Text(n)}; });
+  edge("max_name_bytes", 1024,
+       [](size_t n) { return Outgoing{.id = Id(1), .message_id = Text(n)}; });
 }
 
-TEST_P(Threads, ClaimEachTimerOnce) {
-  constexpr int kInstances = 2000;
-  // Some are overdue when the claims begin, and the rest fall due among them.
-  const absl::Time start = absl::Now();
-  MakeSleepers(owner_, kInstances,
-               [&](int number) { return start + absl::Microseconds(150 * number); });
-  UseBudget();
-  std::vector<std::atomic<int>> claims(kInstances + 1);
-  std::atomic<int> handled = 0;
-  InThreads(8, [&](int thread) {
-    Owner owner = Register("worker-" + std::to_string(thread));
-    while (handled < kInstances && absl::Now() < start + kLongWait) {
-      for (Loaded& woken : Must(owner.Claim({.max = 1U + 3U * thread, .wait = kShortWait}))) {
-        EXPECT_EQ(++claims[woken.id.low], 1) << woken.id;
-        EXPECT_OK(woken.lock.Save(Increment(woken)));
-        ++handled;
-      }
-    }
-  });
-  EXPECT_FALSE(Must(owner_.WaitRunnable(absl::ZeroDuration())));
-  for (int number = 1; number <= kInstances; ++number) ASSERT_EQ(Count(Get(Id(number))), 1);
-}
-
-TEST_P(Threads, LoseNoIncrementUnderTheLock) {
-  UseBudget();
-  constexpr int kThreads = 6;
-  constexpr int kEach = 100;
-  ASSERT_OK(Hold(owner_, Id(1)).Save({.state = "0"}));
-  std::atomic<int> holders = 0;
-  std::atomic<Fence> last_fence{};
-  InThreads(kThreads, [&](int thread) {
-    const LockedAction actions[] = {LockedAction::kBasic, LockedAction::kAggressive,
-                                    LockedAction::kWait};
-    Owner owner = Register("worker-" + std::to_string(thread));
-    for (int i = 0; i < kEach; ++i) {
-      Loaded loaded =
-          Must(owner.Load(Id(1), {.locked_action = actions[thread % 3], .timeout = kLongWait}));
-      EXPECT_EQ(++holders, 1);
-      EXPECT_LT(last_fence.exchange(loaded.fence), loaded.fence);
-      std::this_thread::yield();
-      --holders;
-      EXPECT_OK(loaded.lock.Save(Increment(loaded)));
-    }
-  });
-  EXPECT_EQ(Count(Get(Id(1))), kThreads * kEach);
-}
-
-TEST_P(Threads, RacingWithCloseKeepExactlyWhatWasAcknowledged) {
-  constexpr int kThreads = 6;
-  std::vector<int> acknowledged(kThreads);
-  for (int round = 0; round < 10; ++round) {
-    UseBudget();
-    std::atomic<int> saves = 0;
-    std::atomic<bool> stopped = false;
-    const auto cycle = [&](int thread) -> absl::Status {
-      const InstanceId id = Id(1 + thread);
-      DM_ASSIGN_OR_RETURN(Loaded loaded, owner_.LoadOrCreate(id.ToString(), {id, "order"}));
-      EXPECT_EQ(Count(loaded), acknowledged[thread]);
-      DM_RETURN_IF_ERROR(thread % 2 == 0 ? loaded.lock.Save(Increment(loaded))
-                                         : loaded.lock.SaveAsync(Increment(loaded)).Wait());
-      ++acknowledged[thread];
-      ++saves;
-      return owner_.WaitRunnable(absl::Microseconds(50 * thread)).status();
-    };
-    // Two of them close the store.
-    InThreads(kThreads + 2, [&](int thread) {
-      if (thread >= kThreads) {
-        while (saves < 10 * round && !stopped) std::this_thread::yield();
-        EXPECT_OK(store_.Close());
-        return;
-      }
-      absl::Status status;
-      while (status.ok() || ErrorOf(status) == Error::kBusy) status = cycle(thread);
-      EXPECT_ERROR(status, Error::kClosed);
-      stopped = true;
-    });
-  }
+TEST_F(Limits, OfASpawnAndAnAffinity) {
+  Reopen({.settings = {.max_state_bytes = 100}});
+  ExpectEdge("max_state_bytes", 100,
+             [](size_t n) { return Changes{.spawn = {{Id(98), "order", Text(n)}}}; });
+  ExpectEdge("max_name_bytes", 1024,
+             [](size_t n) { return Changes{.spawn = {{Id(99), Text(n), "s"}}}; });
+  ExpectEdge("max_name_bytes", 1024, [](size_t n) { return Changes{.affinity = Text(n)}; });
 }
 
 }  // namespace

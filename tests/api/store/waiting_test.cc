@@ -15,13 +15,6 @@ using ::testing::ElementsAre;
 
 absl::Duration Monotonic() { return Clock::System()->Now().monotonic; }
 
-// Gives a wrong answer the time to arrive.
-template <class T>
-bool StillWaits(const Pending<T>& pending) {
-  absl::SleepFor(kShortWait);
-  return !pending.ready();
-}
-
 using NoLockedAction = StoreFixture;
 
 TEST_F(NoLockedAction, FailsAtOnceAndNamesTheHolder) {
@@ -110,7 +103,7 @@ TEST_P(Contended, SucceedsWhenTheHolderUnregisters) {
 
 TEST_P(Contended, SucceedsAfterAnOperatorsUnlock) {
   Pending<Loaded> pending = StartLoad(waiter_);
-  ASSERT_OK(store_.Unlock(Id(1)));
+  ASSERT_OK(store_.Control(Action::kUnlock, Id(1)));
   EXPECT_THAT(Must(pending.Wait()).reasons, ElementsAre(Reason::kRecovered));
 }
 
@@ -196,6 +189,23 @@ TEST_F(Queued, NoLaterLoadOrClaimJumpsTheQueue) {
   EXPECT_OK(unlocked.Wait());
 }
 
+TEST_F(Queued, NorDoesOneWhenTheHolderUnregisters) {
+  ASSERT_OK(lock_.Save({.status = ExecutionStatus::kExecuting, .unlock = true}));
+  for (int round = 0; round < 40; ++round) {
+    Owner holder = Register("web-2");
+    const Loaded held = Must(holder.Load(Id(1), {.locked_action = LockedAction::kWait}));
+    Pending<Loaded> pending = Join();
+    Commit left = holder.UnregisterAsync();
+    if (round % 2 == 0) {
+      EXPECT_ERROR(owner_.Load(Id(1)), Error::kLocked);
+    } else {
+      EXPECT_TRUE(Must(owner_.Claim()).empty());
+    }
+    EXPECT_OK(pending.Wait());
+    EXPECT_OK(left.Wait());
+  }
+}
+
 class Waking : public StoreFixture {
  protected:
   // Starts a claim that must find nothing yet.
@@ -203,9 +213,6 @@ class Waking : public StoreFixture {
     auto pending = owner.ClaimAsync({.wait = kLongWait});
     EXPECT_TRUE(StillWaits(pending));
     return pending;
-  }
-  static Loaded Only(absl::StatusOr<std::vector<Loaded>> claimed) {
-    return std::move(Must(std::move(claimed)).at(0));
   }
 };
 

@@ -11,15 +11,8 @@
 namespace dormouse::test {
 namespace {
 
-class Durable : public testing::Test {
+class Durable : public DiskFixture {
  protected:
-  void Open(const Options& options = {}) {
-    owner_.reset();
-    store_.reset();
-    store_.emplace(Must(OpenOn(disk_, options)));
-    owner_.emplace(Host(*store_));
-  }
-  Lock LockOf(uint64_t number) { return std::move(Must(owner_->Load(Id(number))).lock); }
   std::string StateAfterPowerCut(uint64_t number) {
     return std::string(Must(Must(OpenOn(disk_->AfterPowerCut(1))).Get(Id(number))).state.view());
   }
@@ -28,10 +21,6 @@ class Durable : public testing::Test {
     Store store = Must(OpenOn(disk));
     return Must(Host(store).Claim({.max = 10})).size();
   }
-
-  std::shared_ptr<SimulatedDisk> disk_ = std::make_shared<SimulatedDisk>();
-  std::optional<Store> store_;
-  std::optional<Owner> owner_;
 };
 
 TEST_F(Durable, ASaveAndEveryAnswerThatSawItWaitForTheSync) {
@@ -65,6 +54,34 @@ TEST_F(Durable, ASaveAndEveryAnswerThatSawItWaitForTheSync) {
   EXPECT_ERROR(taken.Wait(), Error::kKeyTaken);
   EXPECT_ERROR(load.Wait(), Error::kLocked);
   EXPECT_EQ(Must(claim.Wait()).size(), 1U);
+}
+
+TEST_F(Durable, SoDoADuplicateARefreshAQueryAndTheListener) {
+  const EventLog log;
+  Open({.listener = log.Listener()});
+  ASSERT_OK(Put(*owner_, 1, {.state = "s"}));
+  Lock lock = LockOf(1);
+  const Outgoing message{.id = Id(1), .message_id = "once"};
+
+  Barrier sync(*disk_, Operation::kSync, ".log");
+  Pending<News> news = lock.RefreshAsync(kLongWait);
+  Pending<bool> first = store_->PostAsync(message);
+  Pending<bool> repeat = store_->PostAsync(message);
+  Commit suspend = store_->ControlAsync(Action::kSuspend, Id(1));
+  EXPECT_TRUE(StillWaits(suspend));
+  Pending<uint64_t> count = store_->CountAsync({.suspended = true});
+  Pending<Explanation> explanation = store_->ExplainAsync(Id(1));
+  absl::SleepFor(absl::Milliseconds(150));  // Longer than the listener may take.
+  EXPECT_FALSE(news.ready() || first.ready() || repeat.ready() || count.ready() ||
+               explanation.ready());
+  EXPECT_EQ(log.Count(EventKind::kSuspended), 0U);
+
+  sync.Open();
+  EXPECT_EQ(Must(news.Wait()).message_count, 1U);
+  EXPECT_FALSE(Must(first.Wait()));
+  EXPECT_TRUE(Must(repeat.Wait()));
+  EXPECT_EQ(Must(count.Wait()), 1U);
+  EXPECT_TRUE(log.Hears(EventKind::kSuspended));
 }
 
 TEST_F(Durable, LocksDoNotWaitForTheDiskButReachItByThemselves) {
@@ -166,7 +183,10 @@ TEST_F(Durable, OnAFullDiskReadsAndDeletesGoOnAndSavesResumeWhenThereIsRoom) {
   ASSERT_TRUE(Eventually(
       [&] { return ErrorOf(owner_->Create(Id(999), "t").status()) == Error::kNoSpace; }));
   EXPECT_OK(owner_->Renew());
+  EXPECT_TRUE(Must(store_->Stats()).disk_full);
   EXPECT_ERROR(LockOf(1).Save({.state = "refused"}), Error::kNoSpace);
+  EXPECT_ERROR(store_->Post({.id = Id(1)}), Error::kNoSpace);
+  EXPECT_OK(store_->Control(Action::kDelete, Id(3)));
   EXPECT_EQ(Must(store_->Get(Id(1))).state.size(), 100'000U);
   EXPECT_OK(LockOf(2).Save({.status = ExecutionStatus::kClosed}));
 
@@ -178,12 +198,14 @@ TEST_F(Durable, OnAFullDiskReadsAndDeletesGoOnAndSavesResumeWhenThereIsRoom) {
   disk_->SetCapacity(1 << 30);
   EXPECT_TRUE(Eventually([&] { return LockOf(1).Save({.state = "resumed"}).ok(); }));
   EXPECT_EQ(StateAfterPowerCut(1), "resumed");
+  EXPECT_FALSE(Must(store_->Stats()).disk_full);
 }
 
 TEST_F(Durable, WhenWriteBackStallsCallsAreBusyAndNothingPilesUp) {
   constexpr size_t kBudget = 1 << 20;
   const Bytes state = std::string(10'000, 'x');
-  Open({.memory_budget = kBudget, .busy_timeout = absl::Milliseconds(20)});
+  Open({.memory_budget = kBudget, .busy_timeout = absl::Milliseconds(20), .clock = clock_});
+  owner_ = Must(store_->Register({.machine = "m", .auto_renew = false}));
   ASSERT_OK(Put(*owner_, 1, {.state = "s"}));
   Lock lock = LockOf(1);
   Barrier flush(*disk_, Operation::kSync, ".sst");
@@ -194,9 +216,17 @@ TEST_F(Durable, WhenWriteBackStallsCallsAreBusyAndNothingPilesUp) {
   EXPECT_LT(saved * state.size(), kBudget);
   EXPECT_ERROR(lock.SaveAsync({.state = "later", .unlock = true}).Wait(), Error::kBusy);
   EXPECT_OK(store_->Get(Id(saved)));
-  EXPECT_OK(owner_->Renew());
+  for (int renewal = 0; renewal < 10; ++renewal) {
+    clock_->Advance(absl::Seconds(30));
+    EXPECT_OK(owner_->Renew());
+  }
+  const Stats stalled = Must(store_->Stats());
+  EXPECT_GE(stalled.pressure, 1);
+  EXPECT_EQ(stalled.busy_answers, 2U);
+  EXPECT_GT(stalled.write_back_lag, absl::ZeroDuration());
   flush.Open();
   EXPECT_TRUE(Eventually([&] { return lock.Save({.state = "later"}).ok(); }));
+  EXPECT_EQ(Must(store_->Stats()).lost_leases, 0U);
 }
 
 // From the making of the store, through write-backs, to its closing.

@@ -1,27 +1,11 @@
 // What a store keeps on its disk, and what it makes of files that are not as it left them.
 
-#include <map>
 #include <string>
 
 #include "tests/engine/store/fixture.h"
 
 namespace dormouse::test {
 namespace {
-
-using Files = std::map<std::string, std::string>;
-
-Files ReadAll(SimulatedDisk& disk, const std::string& directory = kStorePath) {
-  Files files;
-  for (const std::string& name : Must(disk.List(directory))) {
-    const std::string path = (directory + "/").append(name);
-    if (Must(disk.Stat(path)).is_directory) {
-      files.merge(ReadAll(disk, path));
-    } else {
-      files[path] = Must(io::ReadWholeFile(disk, path));
-    }
-  }
-  return files;
-}
 
 std::shared_ptr<SimulatedDisk> DiskWithAStore(const Options& options = {}) {
   auto disk = std::make_shared<SimulatedDisk>();

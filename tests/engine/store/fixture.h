@@ -3,16 +3,23 @@
 #ifndef DORMOUSE_TESTS_ENGINE_STORE_FIXTURE_H_
 #define DORMOUSE_TESTS_ENGINE_STORE_FIXTURE_H_
 
+#include <pthread.h>
+
+#include <array>
 #include <condition_variable>
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
+#include <vector>
 
-#include "absl/time/clock.h"
 #include "dormouse/store.h"
 #include "engine/open.h"
+#include "tests/api/store/watching.h"
 #include "tests/support/faults/simulated_disk.h"
 #include "tests/support/testing.h"
 
@@ -22,7 +29,7 @@ inline constexpr const char* kStorePath = "/store";
 
 inline InstanceId Id(uint64_t number) { return {number * 0x9e3779b97f4a7c15, number}; }
 
-inline absl::StatusOr<Store> OpenOn(const std::shared_ptr<SimulatedDisk>& disk,
+inline absl::StatusOr<Store> OpenOn(const std::shared_ptr<io::FileSystem>& disk,
                                     const Options& options = {}) {
   DM_ASSIGN_OR_RETURN(auto backend, engine::Open(disk, kStorePath, options));
   return Store::Wrap(std::move(backend));
@@ -36,13 +43,46 @@ inline absl::Status Put(Owner& owner, uint64_t number, Changes changes) {
   return created.lock.Save(std::move(changes));
 }
 
-// For what a background thread is to bring about. Gives up only after far longer than it needs.
-inline bool Eventually(const std::function<bool()>& condition) {
-  for (const absl::Time end = absl::Now() + absl::Seconds(60); absl::Now() < end;) {
-    if (condition()) return true;
-    absl::SleepFor(absl::Milliseconds(1));
+// Makes instances `first` to `last`, without waiting for each in turn. Needs an ample budget.
+inline void PutMany(Owner& owner, uint64_t first, uint64_t last,
+                    const std::function<Changes(uint64_t)>& changes_of) {
+  std::vector<Commit> commits;
+  for (uint64_t number = first; number <= last; ++number) {
+    Changes changes = changes_of(number);
+    changes.unlock = true;
+    commits.push_back(Must(owner.Create(Id(number), "t")).lock.SaveAsync(std::move(changes)));
+    if (commits.size() < 256 && number < last) continue;
+    for (Commit& commit : std::exchange(commits, {})) ASSERT_OK(commit.Wait());
   }
-  return false;
+}
+
+// For PutMany: all are overdue at kStart, the lowest number longest.
+inline Changes Overdue(uint64_t number) {
+  return {.state = "s", .set_timers = {{"t", kStart - absl::Hours(1) + number * kTick}}};
+}
+
+using Files = std::map<std::string, std::string>;
+
+inline Files ReadAll(SimulatedDisk& disk, const std::string& directory = kStorePath) {
+  Files files;
+  for (const std::string& name : Must(disk.List(directory))) {
+    const std::string path = (directory + "/").append(name);
+    if (Must(disk.Stat(path)).is_directory) {
+      files.merge(ReadAll(disk, path));
+    } else {
+      files[path] = Must(io::ReadWholeFile(disk, path));
+    }
+  }
+  return files;
+}
+
+// Whether this operation reads a table file for a call, and not for a write-back or a compaction.
+inline bool IsTableRead(Operation operation, const std::string& path) {
+  if (operation != Operation::kRead || !path.ends_with(".sst")) return false;
+  std::array<char, 16> name{};
+  pthread_getname_np(pthread_self(), name.data(), name.size());
+  const std::string_view thread = name.data();
+  return !thread.starts_with("rocksdb") && thread != "dormouse-flush";
 }
 
 // Holds up `operation` on the files whose names end in `suffix`, until opened or destroyed.
@@ -82,6 +122,27 @@ class Barrier {
     bool open = false;
   };
   const std::shared_ptr<State> state_ = std::make_shared<State>();
+};
+
+// A store that the test opens, and one owner of it.
+class DiskFixture : public testing::Test {
+ protected:
+  // Closes the store, if it is open, and opens the one on `disk_`.
+  void Open(const Options& options = {}) {
+    Close();
+    store_.emplace(Must(OpenOn(disk_, options)));
+    owner_.emplace(Host(*store_));
+  }
+  void Close() {
+    owner_.reset();
+    store_.reset();
+  }
+  Lock LockOf(uint64_t number) { return std::move(Must(owner_->Load(Id(number))).lock); }
+
+  const std::shared_ptr<ManualClock> clock_ = std::make_shared<ManualClock>(kStart);
+  std::shared_ptr<SimulatedDisk> disk_ = std::make_shared<SimulatedDisk>();
+  std::optional<Store> store_;
+  std::optional<Owner> owner_;
 };
 
 }  // namespace dormouse::test
