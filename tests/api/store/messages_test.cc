@@ -23,6 +23,7 @@ class Messages : public StoreFixture {
  protected:
   void PostMany(InstanceId id, int count) {
     std::vector<Pending<bool>> posts;
+    posts.reserve(count);
     for (int number = 0; number < count; ++number) {
       posts.push_back(store_.PostAsync({.id = id, .payload = std::to_string(number)}));
     }

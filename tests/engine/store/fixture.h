@@ -88,7 +88,7 @@ inline bool IsTableRead(Operation operation, const std::string& path) {
 // Holds up `operation` on the files whose names end in `suffix`, until opened or destroyed.
 class Barrier {
  public:
-  Barrier(SimulatedDisk& disk, Operation operation, std::string suffix) {
+  Barrier(SimulatedDisk& disk, Operation operation, const std::string& suffix) {
     disk.SetHook([=, state = state_](Operation made, const std::string& path) {
       std::unique_lock lock(state->mutex);
       if (made == operation && path.ends_with(suffix)) {
