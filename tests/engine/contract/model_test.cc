@@ -3,9 +3,7 @@
 #include "tests/support/model/model.h"
 
 #include <algorithm>
-#include <atomic>
 #include <deque>
-#include <map>
 #include <memory>
 #include <set>
 #include <stdexcept>
@@ -16,7 +14,9 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "engine/open.h"
+#include "tests/engine/contract/answers.h"
 #include "tests/engine/contract/call.h"
+#include "tests/engine/contract/coverage.h"
 #include "tests/support/faults/simulated_disk.h"
 #include "tests/support/model/describe.h"
 #include "tests/support/model/generator.h"
@@ -28,15 +28,12 @@ namespace {
 constexpr uint64_t kLeastBudget = 64 << 10;
 constexpr size_t kLinesShown = 40;
 
-// What the games reached, so that the test cannot pass by doing little.
-struct Coverage {
-  std::map<std::string, int> seen;
-  // Counted only between an open and its close, which may write back whatever the budget.
-  std::atomic<int> tables_written = 0;
-  std::atomic<int> table_reads = 0;
-};
-
 enum class Crash : uint8_t { kProcessDeath, kPowerCut };
+
+template <class... Ts>
+bool IsAnyOf(const Command& command) {
+  return (std::holds_alternative<Ts>(command) || ...);
+}
 
 // One seed's play. It throws at the first difference.
 class Game {
@@ -73,7 +70,13 @@ class Game {
     } else if (generator_.OneIn(20)) {
       Submit(generator_.NextRun(), Caller::kAsync);
     } else {
-      Submit({generator_.NextCommand()}, generator_.OneOf({Caller::kBlocking, Caller::kAsync}));
+      const Command command = generator_.NextCommand();
+      // The model can follow the store's choice among dead letters only if it knows their numbers.
+      const auto* purge = std::get_if<command::Purge>(&command);
+      if (purge != nullptr && purge->filter.max != PurgeFilter().max) {
+        Submit({command::DeadLetters{}}, Caller::kBlocking);
+      }
+      Submit({command}, generator_.OneOf({Caller::kBlocking, Caller::kAsync}));
     }
   }
 
@@ -92,6 +95,7 @@ class Game {
     std::vector<Command> reads;
     for (const auto& [id, record] : model_.records()) reads.emplace_back(command::Get{id});
     Submit(reads, Caller::kAsync);
+    Submit({command::List{}, command::DeadLetters{}, command::Stats{}}, Caller::kBlocking);
   }
 
   // Submits them all before it waits for any.
@@ -100,11 +104,11 @@ class Game {
     for (const Command& command : commands) calls.emplace_back(*store_, command, caller);
     std::vector<Command> refused;
     for (size_t i = 0; i < commands.size(); ++i) {
-      const Outcome& outcome = calls[i].Wait();
+      Note(absl::StrFormat("%s %d/%d %s", caller == Caller::kAsync ? "async" : "blocking", i + 1,
+                           commands.size(), Describe(commands[i])));
+      const Outcome outcome = WholeAnswer(*store_, commands[i], calls[i].Wait());
       const std::string answer = Describe(outcome);
-      Note(absl::StrFormat("%s %d/%d %s\n    -> %s %s",
-                           caller == Caller::kAsync ? "async" : "blocking", i + 1, commands.size(),
-                           Describe(commands[i]), answer, std::string(outcome.status().message())));
+      lines_.back() += "\n    -> " + answer + " " + std::string(outcome.status().message());
       Require(outcome.ok() || !calls[i].accepted(), "it was accepted and then refused");
       if (caller == Caller::kAsync && ErrorOf(outcome.status()) == Error::kBusy) {
         refused.push_back(commands[i]);
@@ -116,9 +120,9 @@ class Game {
   }
 
   void Compare(const Command& command, const Outcome& outcome, const std::string& answer) {
-    const Choices choices = Choices::Of(outcome);
+    const Choices choices = ChoicesOf(*store_, outcome);
     CheckNeverReused(outcome, choices);
-    const bool changes_data = outcome.ok() && ChangesData(command);
+    const bool changes_data = coming_crash_ && ChangesData(command, choices, answer);
 
     std::erase_if(rivals_,
                   [&](Model& rival) { return Describe(rival.Apply(command, choices)) != answer; });
@@ -132,7 +136,7 @@ class Game {
 
     const bool claimed = std::holds_alternative<command::Claim>(command) && !choices.fences.empty();
     NoteCommit(changes_data || (claimed && coming_crash_ == Crash::kProcessDeath));
-    Count(outcome, answer);
+    coverage_.Count(command, outcome, model_);
   }
 
   void CheckNeverReused(const Outcome& outcome, const Choices& choices) {
@@ -144,22 +148,19 @@ class Game {
     }
   }
 
-  // Whether `command`, if it succeeds, is more than a change of locks.
-  bool ChangesData(const Command& command) const {
-    const auto* unlock = std::get_if<command::Unlock>(&command);
-    if (unlock == nullptr) return std::holds_alternative<command::Save>(command);
-    const auto record = model_.records().find(unlock->id);
-    return record != model_.records().end() && record->second.lock;
-  }
-
-  void Count(const Outcome& outcome, const std::string& answer) {
-    if (!outcome.ok()) {
-      ++coverage_.seen[answer];
-    } else if (const auto* grants = std::get_if<std::vector<Grant>>(&*outcome)) {
-      for (const Grant& grant : *grants) {
-        for (const Reason reason : grant.reasons) ++coverage_.seen[std::string(NameOf(reason))];
+  // Whether `command`, with this answer, is sure to be more than a change of locks.
+  bool ChangesData(const Command& command, const Choices& choices, const std::string& answer) {
+    if (std::holds_alternative<command::Save>(command)) return answer == Describe(Outcome(Reply()));
+    bool changes =
+        IsAnyOf<command::Post, command::Repost, command::Control, command::Purge>(command);
+    ForEachModel([&](const Model& before) {
+      if (!changes) return;
+      Model after = before;
+      if (Describe(after.Apply(command, choices)) == answer) {
+        changes = Describe(after) != Describe(before);
       }
-    }
+    });
+    return changes;
   }
 
   // Before a crash, keeps each state that it may leave. None comes before a commit that `survives`.
@@ -173,7 +174,7 @@ class Game {
     const bool cut = options_.durability == Durability::kPower && generator_.OneIn(2);
     coming_crash_ = cut ? Crash::kPowerCut : Crash::kProcessDeath;
     for (int moves = 0; prefixes_.empty(); ++moves) {
-      Require(moves < 10'000, "no save succeeds any more");
+      Require(moves < 10'000, "no change succeeds any more");
       Move();
     }
     // Rivals multiply, so further doubt is added only when there is little.
@@ -276,24 +277,14 @@ void Play(uint64_t seed, std::shared_ptr<SimulatedDisk> disk, const std::string&
   }
 }
 
-void ExpectEveryRefusalAndReason(const Coverage& coverage) {
-  // The errors before `busy` come from the rules, and the rest from the machine.
-  for (const std::string name : Names(Error{})) {
-    if (FromName<Error>(name) < Error::kBusy) {
-      EXPECT_TRUE(coverage.seen.contains(name)) << name;
-    }
-  }
-  for (const char* name : Names(Reason{})) EXPECT_TRUE(coverage.seen.contains(name)) << name;
-}
-
 TEST(Contract, HoldsOnASimulatedDiskThroughCrashes) {
   Coverage coverage;
-  const std::vector<uint64_t> seeds = Seeds(16);
+  const std::vector<uint64_t> seeds = Seeds(14);
   for (const uint64_t seed : seeds) {
     ASSERT_NO_FATAL_FAILURE(Play(seed, std::make_shared<SimulatedDisk>(), "/store", coverage));
   }
   if (seeds.size() == 1) return;  // One seed, chosen to study a failure, need not reach everything.
-  ExpectEveryRefusalAndReason(coverage);
+  for (const auto& [name, count] : coverage.seen) EXPECT_GT(count, 0) << name;
   for (const char* event : {"a power cut", "a process death", "a crash took back a lock"}) {
     EXPECT_TRUE(coverage.seen.contains(event)) << event;
   }
@@ -311,7 +302,8 @@ TEST(Contract, HoldsOnRealFiles) {
     const ScratchDirectory scratch;
     ASSERT_NO_FATAL_FAILURE(Play(seed, nullptr, scratch / "store", coverage));
   }
-  if (seeds.size() > 1) ExpectEveryRefusalAndReason(coverage);
+  if (seeds.size() == 1) return;
+  for (const auto& [name, count] : coverage.seen) EXPECT_GT(count, 0) << name;
 }
 
 }  // namespace

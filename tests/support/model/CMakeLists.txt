@@ -1,1 +1,5 @@
-dormouse_library(test_model SOURCES checks.cc describe.cc generator.cc model.cc PUBLIC dormouse::api)
+dormouse_library(test_model
+  SOURCES checks.cc choices.cc describe.cc generator.cc generator_changes.cc generator_queries.cc
+          generator_values.cc model.cc model_control.cc model_locks.cc model_messages.cc
+          model_queries.cc model_saves.cc record.cc
+  PUBLIC dormouse::api)

@@ -72,14 +72,55 @@ class Checker {
     }
     Entries(changes.metadata);
     Entries(changes.properties);
+    if (changes.affinity) Text(*changes.affinity);
+    Require(!changes.suspend || !changes.resume);
+    for (const Spawn& spawn : changes.spawn) Check(spawn);
+    for (const Outgoing& message : changes.send) Check(message);
   }
   void Check(const command::Release& /*command*/) {}
   void Check(const command::Get& command) { Id(command.id); }
-  void Check(const command::Unlock& command) { Id(command.id); }
+  void Check(const command::Refresh& /*command*/) {}
+  void Check(const command::Post& command) { Check(command.message); }
+  void Check(const command::Repost& command) {
+    if (command.id) Id(*command.id);
+  }
+  void Check(const command::Control& command) {
+    Require(IsNamed(command.action));
+    Id(command.id);
+  }
+  void Check(const command::Explain& command) { Id(command.id); }
+  void Check(const command::Activatable& /*command*/) {}
+  void Check(const command::List& command) { Check(command.paging); }
+  void Check(const command::Count& /*command*/) {}
+  void Check(const command::DeadLetters& command) { Check(command.paging); }
+  void Check(const command::TakeSnapshot& /*command*/) {}
+  void Check(const command::DropSnapshot& /*command*/) {}
+  void Check(const command::Purge& command) {
+    Require(command.filter.older_than >= absl::ZeroDuration());
+  }
+  void Check(const command::Stats& /*command*/) {}
 
  private:
   void Check(const LoadOptions& options) {
     if (options.locked_action) Require(IsNamed(*options.locked_action));
+  }
+  void Check(const Spawn& spawn) {
+    Id(spawn.id);
+    NewName(spawn.type);
+    Limit(spawn.state.size(), settings_.max_state_bytes);
+    Text(spawn.version);
+  }
+  void Check(const Outgoing& message) {
+    Require(message.id.has_value() != message.key.has_value());
+    if (message.id) Id(*message.id);
+    if (message.key) NewName(*message.key);
+    Value(message.payload);
+    Text(message.message_id);
+    Require(message.ttl >= absl::ZeroDuration());
+  }
+  void Check(const Paging& paging) {
+    Require(1 <= paging.limit && paging.limit <= kMaxPage);
+    Require(paging.cursor.empty());  // The model hands out none.
   }
 
   void Require(bool valid) { invalid_ |= !valid; }

@@ -3,6 +3,8 @@
 #ifndef DORMOUSE_TESTS_SUPPORT_MODEL_CHECKS_H_
 #define DORMOUSE_TESTS_SUPPORT_MODEL_CHECKS_H_
 
+#include <cstdint>
+
 #include "absl/status/status.h"
 #include "absl/time/civil_time.h"
 #include "absl/time/time.h"
@@ -10,6 +12,8 @@
 #include "dormouse/errors.h"
 
 namespace dormouse::test {
+
+constexpr uint64_t kMaxPage = 10'000;
 
 // The range of a stored time.
 inline absl::Time FirstTime() { return absl::FromCivil(absl::CivilYear(1), absl::UTCTimeZone()); }

@@ -18,6 +18,7 @@ struct Printer {
   static std::string Print(std::monostate /*value*/) { return "ok"; }
   static std::string Print(bool value) { return value ? "true" : "false"; }
   static std::string Print(int64_t value) { return std::to_string(value); }
+  static std::string Print(uint32_t value) { return std::to_string(value); }
   static std::string Print(uint64_t value) { return std::to_string(value); }
   static std::string Print(double value) { return absl::StrFormat("%a", value); }
   static std::string Print(absl::Time value) {
@@ -54,8 +55,7 @@ struct Printer {
     for (const auto& value : values) text += (text.empty() ? "" : ", ") + Print(value);
     return "[" + text + "]";
   }
-  template <class T>
-    requires requires(const T& value) { T::Fields(value, [](const char*, const auto&) {}); }
+  template <HasFields T>
   static std::string Print(const T& value) {
     std::string text;
     T::Fields(value, [&](const char* name, const auto& field) {
@@ -86,9 +86,31 @@ struct Printer {
     return Call("WaitRunnable", c.owner, c.wait);
   }
   static std::string Print(const command::Save& c) { return Call("Save", c.lock, c.changes); }
-  static std::string Print(const command::Release& c) { return Call("Release", c.lock, c.error); }
-  static std::string Print(const command::Get& c) { return Call("Get", c.id); }
-  static std::string Print(const command::Unlock& c) { return Call("Unlock", c.id); }
+  static std::string Print(const command::Release& c) {
+    return Call("Release", c.lock, c.error, c.unstarted);
+  }
+  static std::string Print(const command::Get& c) { return Call("Get", c.id, c.snapshot); }
+  static std::string Print(const command::Refresh& c) { return Call("Refresh", c.lock, c.wait); }
+  static std::string Print(const command::Post& c) { return Call("Post", c.message); }
+  static std::string Print(const command::Repost& c) { return Call("Repost", c.number, c.id); }
+  static std::string Print(const command::Control& c) {
+    return Call("Control", c.action, c.id, c.options);
+  }
+  static std::string Print(const command::Explain& c) { return Call("Explain", c.id); }
+  static std::string Print(const command::Activatable& c) { return Call("Activatable", c.wait); }
+  static std::string Print(const command::List& c) {
+    return Call("List", c.filter, c.paging, c.snapshot);
+  }
+  static std::string Print(const command::Count& c) { return Call("Count", c.filter, c.snapshot); }
+  static std::string Print(const command::DeadLetters& c) {
+    return Call("DeadLetters", c.paging, c.snapshot);
+  }
+  static std::string Print(const command::TakeSnapshot& /*c*/) { return "TakeSnapshot()"; }
+  static std::string Print(const command::DropSnapshot& c) {
+    return Call("DropSnapshot", c.snapshot);
+  }
+  static std::string Print(const command::Purge& c) { return Call("Purge", c.filter); }
+  static std::string Print(const command::Stats& /*c*/) { return "Stats()"; }
 
   static std::string Call(const std::string& name, const auto& first, const auto&... rest) {
     return ((name + "(" + Print(first)) + ... + (", " + Print(rest))) + ")";
@@ -105,7 +127,7 @@ struct Printer {
 
 std::string Describe(const Command& command) { return Printer::Print(command); }
 std::string Describe(const Options& options) { return Printer::Print(options); }
-std::string Describe(const Model& model) { return Printer::Print(model.records()); }
+std::string Describe(const Model& model) { return Printer::Print(model); }
 
 std::string Describe(const Outcome& outcome) {
   if (outcome.ok()) return Printer::Print(*outcome);

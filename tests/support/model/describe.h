@@ -15,7 +15,7 @@ std::string Describe(const Command& command);
 std::string Describe(const Options& options);
 // A refusal is given by its name alone.
 std::string Describe(const Outcome& outcome);
-// Its instances.
+// What it would keep through a close.
 std::string Describe(const Model& model);
 
 }  // namespace dormouse::test

@@ -1,26 +1,19 @@
+// The mix of commands and moves, and the owners, locks and instances that they name.
+
 #include "tests/support/model/generator.h"
 
 #include <algorithm>
-#include <limits>
-#include <set>
 #include <utility>
 
 #include "tests/support/model/checks.h"
 
 namespace dormouse::test {
-namespace {
-
-constexpr absl::Duration kTick = absl::Microseconds(1);
-constexpr absl::Duration kYear = absl::Hours(24 * 365);
-// Sizes are aimed at a limit only if it is below this.
-constexpr uint64_t kReachable = 32 << 10;
-
-}  // namespace
 
 Generator::Generator(uint64_t seed, const Model& model) : random_(seed), model_(model) {
   // Few instances collide often, and many overflow a small memory budget.
   ids_.resize(OneOf({12, 80, 160}));
   for (InstanceId& id : ids_) id = NewId();
+  blank_.data.type = "type0";
   used_owners_ = {OwnerId{0}, OwnerId{~uint64_t{0}}};
   used_locks_ = {{.id = ids_.front()}};
 }
@@ -35,12 +28,23 @@ Command Generator::NextCommand() {
       {12, &Generator::Create},
       {14, &Generator::Load},
       {12, &Generator::LoadByKey},
-      {8, &Generator::Claim},
+      {18, &Generator::Claim},
       {3, &Generator::WaitRunnable},
       {any_held ? 70 : 4, &Generator::Save},
-      {any_held ? 6 : 1, &Generator::Release},
+      {any_held ? 14 : 1, &Generator::Release},
+      {any_held ? 7 : 1, &Generator::Refresh},
+      {18, &Generator::Post},
+      {4, &Generator::Repost},
+      {12, &Generator::Control},
+      {1, &Generator::Purge},
       {8, &Generator::Get},
-      {3, &Generator::Unlock}};
+      {8, &Generator::List},
+      {8, &Generator::Count},
+      {2, &Generator::DeadLetters},
+      {2, &Generator::TakeOrDropSnapshot},
+      {4, &Generator::Explain},
+      {2, &Generator::Activatable},
+      {2, &Generator::Stats}};
   uint64_t total = 0;
   for (const auto& [weight, make] : weights) total += weight;
   const auto* chosen = weights;
@@ -54,7 +58,7 @@ std::vector<Command> Generator::NextRun() {
   const LoadOptions options{.accept_uninitialized = OneIn(2), .locked_action = LockedAction::kNone};
   std::vector<Command> run(2 + Below(7));
   for (Command& next : run) {
-    switch (Below(12)) {
+    switch (Below(16)) {
       case 0:
         next = command::Create{AnyOwner(), {id, AnyType()}, options};
         break;
@@ -62,14 +66,21 @@ std::vector<Command> Generator::NextRun() {
         next = command::Load{AnyOwner(), id, options};
         break;
       case 2:
-        next = command::Release{lock, AnyError()};
+        next = ReleaseOf(lock);
         break;
       case 3:
-        next = command::Unlock{id};
+        next = ControlOf(id);
         break;
       case 4:
       case 5:
         next = command::Get{id};
+        break;
+      case 6:
+      case 7:
+        next = command::Post{{.id = id, .payload = AnyValue(), .message_id = OneOf({"", "m0"})}};
+        break;
+      case 8:
+        next = command::Refresh{lock};
         break;
       default:
         next = SaveUnder(lock);
@@ -83,15 +94,23 @@ StoreSettings Generator::NextSettings() {
   const auto limit = [this](std::initializer_list<uint64_t> values) {
     return OneIn(2) ? std::optional(OneOf(values)) : std::nullopt;
   };
-  StoreSettings settings{.max_state_bytes = limit({3000, 20'000, 1 << 20}),
-                         .max_value_bytes = limit({10, 300, 5000}),
+  StoreSettings settings{.max_attempts = limit({1, 2, 3, 4, 10}),
+                         .max_state_bytes = limit({3000, 20'000, 1 << 20}),
+                         .max_value_bytes = limit({10, 300, 5000, 5000}),
                          .max_name_bytes = limit({8, 40, 1024}),
                          .max_timers = limit({1, 3, 100}),
                          .max_keys = limit({1, 3, 100}),
                          .max_bookmarks = limit({1, 3, 100}),
-                         .max_properties = limit({1, 3, 100})};
+                         .max_properties = limit({1, 3, 100}),
+                         .max_messages = limit({1, 3, 1000, 1000})};
   if (OneIn(2)) settings.completion = OneOf({CompletionAction::kDelete, CompletionAction::kKeep});
   if (OneIn(2)) settings.encoding = OneOf({Encoding::kNone, Encoding::kGzip});
+  if (!OneIn(3)) {
+    settings.indexed_properties.emplace();
+    for (const char* name : {"prop0", "prop1", "prop2", "prop3"}) {
+      if (!OneIn(3)) settings.indexed_properties->emplace_back(name);
+    }
+  }
   return settings;
 }
 
@@ -117,7 +136,7 @@ absl::Time Generator::NextWallStep() {
 }
 
 Command Generator::Register() {
-  OwnerOptions options{.machine = AnyName("host", 4), .auto_renew = OneIn(3)};
+  OwnerOptions options{.machine = AnyMachine(), .auto_renew = OneIn(3)};
   if (OneIn(2)) options.address = AnyName("port", 4);
   for (uint64_t n = Below(7); n > 0; --n) options.types.push_back(AnyType());
   for (uint64_t n = OneIn(3) ? 1 + Below(2) : 0; n > 0; --n) {
@@ -133,11 +152,7 @@ Command Generator::Register() {
 
 Command Generator::LoadByKey() {
   command::LoadByKey load{.owner = AnyOwner(), .key = AnyKey(), .options = AnyLoadOptions()};
-  if (!model_.records().empty() && !OneIn(3)) {
-    const Instance& data = Pick(model_.records()).second.data;
-    const auto& keys = OneIn(3) ? data.completed_keys : data.keys;
-    if (!keys.empty()) load.key = Pick(keys);
-  }
+  if (!OneIn(3)) load.key = AnyHeldKey();
   if (OneIn(2)) load.or_create = AnyNewInstance();
   return load;
 }
@@ -147,53 +162,35 @@ Command Generator::Claim() {
   return command::Claim{AnyOwner(), {.max = max, .wait = AnyWait()}};
 }
 
-Command Generator::SaveUnder(const LockToken& lock) {
-  Changes changes{.unlock = !OneIn(3)};
-  if (!OneIn(4)) changes.state = AnyBytes(OneOf({40, 4000}), model_.settings().max_state_bytes);
-  if (OneIn(3)) changes.status = OneOf({ExecutionStatus::kIdle, ExecutionStatus::kExecuting});
-  if (OneIn(10)) changes.status = AnyOf<ExecutionStatus>();
-  if (OneIn(12)) changes.type = AnyType();
-  if (OneIn(5)) changes.version = OneOf({"", "1", "1.0", "1.1", "2.0", "10.0.0.0.1"});
-  while (OneIn(2)) {
-    const std::string name = AnyName("timer", 4);
-    changes.set_timers[name] = AnyTime();
-  }
-  while (OneIn(2)) changes.clear_timers.push_back(AnyName("timer", 4));
-  if (OneIn(5)) {
-    changes.bookmarks.emplace();
-    while (OneIn(2)) changes.bookmarks->push_back(OneIn(8) ? "" : AnyName("mark", 4));
-  }
-  while (OneIn(4)) {
-    auto& value = changes.metadata[AnyName("meta", 4)];
-    if (!OneIn(3)) value = AnyValue();
-  }
-  while (OneIn(4)) {
-    auto& value = changes.properties[AnyName("prop", 5)];
-    if (!OneIn(3)) value = AnyProperty();
-  }
-  const auto record = model_.records().find(lock.id);
-  ChangeKeys(record != model_.records().end() ? record->second.data : Instance(), changes);
-  return command::Save{lock, std::move(changes)};
+Command Generator::Release() {
+  // Claims that end without a save are what leads to back-off and quarantine.
+  std::vector<LockToken> claims = HeldLocks();
+  std::erase_if(claims, [this](const LockToken& lock) { return !RecordOf(lock.id).claimed; });
+  return ReleaseOf(claims.empty() || OneIn(4) ? AnyLock() : Pick(claims));
 }
 
-void Generator::ChangeKeys(const Instance& data, Changes& changes) {
-  std::set<std::string> held(data.keys.begin(), data.keys.end());
-  held.insert(data.completed_keys.begin(), data.completed_keys.end());
-  while (OneIn(4)) {
-    const std::string key = !held.empty() && OneIn(5) ? Pick(held) : AnyKey();
-    held.insert(key);
-    changes.add_keys.push_back(key);
-    if (OneIn(2)) changes.key_values[key] = AnyValue();
-  }
-  if (Malformed()) changes.key_values[AnyKey()] = "stray";
-  for (const std::string& key : held) {
-    if (OneIn(8)) changes.complete_keys.push_back(key);
-    if (OneIn(8)) changes.free_keys.push_back(key);
-  }
-  if (OneIn(25)) {
-    const std::string key = AnyKey();
-    if (!held.contains(key)) (OneIn(2) ? changes.complete_keys : changes.free_keys).push_back(key);
-  }
+Command Generator::ReleaseOf(const LockToken& lock) {
+  if (OneIn(5)) return command::Release{.lock = lock, .unstarted = true};
+  return command::Release{lock, OneIn(2) ? std::optional(AnyReason()) : std::nullopt};
+}
+
+const Record& Generator::RecordOf(InstanceId id) const {
+  return model_.records().contains(id) ? model_.records().at(id) : blank_;
+}
+
+const Record& Generator::AnyRecord() {
+  return model_.records().empty() ? blank_ : Pick(model_.records()).second;
+}
+
+std::string Generator::AnyKey() {
+  if (!model_.early().empty() && OneIn(5)) return *Pick(model_.early()).message.key;
+  return AnyName("key", 2 * ids_.size());
+}
+
+std::string Generator::AnyHeldKey() {
+  const Instance& data = AnyRecord().data;
+  const auto& keys = OneIn(3) ? data.completed_keys : data.keys;
+  return keys.empty() ? AnyKey() : Pick(keys);
 }
 
 std::vector<LockToken> Generator::HeldLocks() const {
@@ -233,90 +230,10 @@ InstanceId Generator::AnyId() {
 }
 
 LoadOptions Generator::AnyLoadOptions() {
-  LoadOptions options{.accept_uninitialized = OneIn(3), .timeout = AnyWait()};
+  LoadOptions options{
+      .accept_uninitialized = OneIn(3), .accept_suspended = OneIn(3), .timeout = AnyWait()};
   if (OneIn(4)) options.locked_action = AnyOf<LockedAction>();
   return options;
-}
-
-absl::Duration Generator::AnyWait() { return absl::Microseconds(OneIn(20) ? 200 : 0); }
-
-std::string Generator::AnyName(const std::string& prefix, uint64_t count) {
-  if (Malformed()) return "";
-  std::string name = prefix + std::to_string(Below(count));
-  // Bytes that a careless layout of keys would take for an end, or sort wrongly.
-  if (OneIn(20)) name += OneOf({'\0', '\xff'});
-  if (OneIn(60)) name.resize(model_.settings().max_name_bytes.value_or(0) + Below(2), '.');
-  return name;
-}
-
-std::string Generator::AnyBytes(uint64_t usual_size, std::optional<uint64_t> limit) {
-  uint64_t size = OneIn(15) ? 0 : Below(usual_size);
-  if (limit && *limit < kReachable && OneIn(25)) size = *limit + Below(2);
-  // Half of them compress.
-  const uint64_t mask = OneIn(2) ? 0xff : 0x01;
-  std::string bytes(size, '\0');
-  uint64_t bits = random_();
-  for (char& byte : bytes) {
-    bits = bits * 6364136223846793005 + 1;
-    byte = static_cast<char>((bits >> 56) & mask);
-  }
-  // A state may itself look like gzip.
-  if (size > 3 && OneIn(10)) bytes.replace(0, 3, "\x1f\x8b\x08");
-  return bytes;
-}
-
-std::optional<std::string> Generator::AnyError() {
-  if (OneIn(2)) return std::nullopt;
-  return OneIn(40) ? std::string((64 << 10) + Below(2), 'e') : AnyBytes(20, std::nullopt);
-}
-
-Property Generator::AnyProperty() {
-  using Integer = std::numeric_limits<int64_t>;
-  using Real = std::numeric_limits<double>;
-  switch (Below(std::variant_size_v<Property>)) {
-    case 0:
-      return OneIn(2);
-    case 1:
-      return OneOf<int64_t>({0, 1, -1, Integer::min(), Integer::max()});
-    case 2:
-      if (OneIn(15)) return OneOf({Real::quiet_NaN(), Real::infinity(), -Real::infinity()});
-      return OneOf({0.0, -0.0, 0.1, Real::lowest(), Real::denorm_min()});
-    case 3:
-      return AnyValue();
-    case 4:
-      return AnyTime();
-    default:
-      return Bytes(AnyValue());
-  }
-}
-
-// From nothing to about ten weeks, with every order of magnitude as likely.
-absl::Duration Generator::AnySpan() {
-  return absl::Microseconds(Below(uint64_t{1} << Below(OneIn(4) ? 44 : 27)));
-}
-
-absl::Time Generator::AnyTime() {
-  if (OneIn(100)) {
-    return OneOf({FirstTime() - kTick, LastTime() + kTick, LastTime() + absl::Nanoseconds(1),
-                  absl::InfinitePast(), absl::InfiniteFuture()});
-  }
-  if (OneIn(25)) return OneOf({FirstTime(), LastTime(), absl::UnixEpoch() - kTick / 2});
-  if (OneIn(25)) return FirstTime() + static_cast<int64_t>(Below(9999)) * kYear;
-  // Equal times put the order of ids to the test.
-  if (OneIn(10)) return AnyPendingTime().value_or(model_.now().wall);
-  const absl::Time time = model_.now().wall + (OneIn(5) ? -AnySpan() : AnySpan());
-  return time + absl::Nanoseconds(OneOf({0, 0, 1, 999}));
-}
-
-std::optional<absl::Time> Generator::AnyPendingTime() {
-  std::vector<absl::Time> times;
-  for (const auto& [id, record] : model_.records()) {
-    for (const auto& [name, time] : record.data.timers) {
-      if (time > model_.now().wall) times.push_back(time);
-    }
-  }
-  if (times.empty()) return std::nullopt;
-  return OneIn(2) ? std::ranges::min(times) : Pick(times);
 }
 
 }  // namespace dormouse::test
