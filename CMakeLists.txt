@@ -29,6 +29,9 @@ function(dormouse_library name)
   dormouse_configure(dormouse_${name})
   if(arg_AS_ONE AND NOT DEFINED CMAKE_UNITY_BUILD)
     set_target_properties(dormouse_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+    # In so large a unit, GCC would stop inlining even a Status's destructor.
+    target_compile_options(dormouse_${name} PRIVATE
+      "$<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=200;--param=max-inline-insns-auto=40>")
   endif()
   target_link_libraries(dormouse_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
 endfunction()

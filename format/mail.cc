@@ -61,7 +61,8 @@ std::optional<uint64_t> EarlySequenceOf(const RowKey& row) {
 }
 
 bool IsPutOnce(const RowKey& row) {
-  return row.family == Family::kInbox && !Is(row, MailTag::kSeen) && !Is(row, MailTag::kTally);
+  return row.family == Family::kInbox && !Is(row, MailTag::kSeen) && !Is(row, MailTag::kTally) &&
+         !Is(row, MailTag::kExpiry);
 }
 
 Bytes EncodeEnvelope(const EnvelopeT& envelope) { return Pack(envelope); }

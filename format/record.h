@@ -26,9 +26,9 @@ using Position = uint64_t;
 // for those that it changes. The numbers are on disk.
 enum Part : uint8_t {
   kTimers,      // NameList, sorted: due times.
-  kKeys,        // NameList, sorted: KeyFlags.
+  kKeys,        // NameList, sorted: KeyFlags, with the size of the value above them.
   kBookmarks,   // NameList, as saved.
-  kMetadata,    // NameList, sorted. The values are rows.
+  kMetadata,    // NameList, sorted: sizes. The values are rows.
   kProperties,  // PropertyList, sorted.
   kNotes,       // Notes.
   kInbox,       // Inbox.
@@ -38,6 +38,7 @@ inline constexpr std::array kParts{kTimers,     kKeys,  kBookmarks, kMetadata,
 inline constexpr size_t kPartCount = kParts.size();
 
 enum KeyFlags : uint8_t { kKeyCompleted = 1, kKeyHasValue = 2 };
+inline constexpr int kKeyFlagBits = 2;
 
 // An Event in 64 bits. Zero is none.
 using PackedEvent = uint64_t;

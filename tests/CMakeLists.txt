@@ -1,18 +1,21 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-# Defines a GoogleTest program. Give USES_ROCKSDB if it opens a store: the thread sanitizer cannot
-# see the synchronization inside Debian's RocksDB, and the option that stops its false reports also
-# hides races in memcpy, so the other tests go without it.
+# The thread sanitizer cannot see the synchronization inside Debian's RocksDB. The option that stops
+# its false reports also hides races in memcpy, so tests that open no store go without it.
+set(plain_tsan_options "halt_on_error=1")
+string(JOIN : rocksdb_tsan_options ${plain_tsan_options} ignore_noninstrumented_modules=1
+       "suppressions='${CMAKE_CURRENT_SOURCE_DIR}/rocksdb.tsan'")
+
+# Defines a GoogleTest program. Give USES_ROCKSDB if it opens a store.
 function(dormouse_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "USES_ROCKSDB" "" "SOURCES;PRIVATE")
   dormouse_program(${name} SOURCES ${arg_SOURCES}
                    PRIVATE ${arg_PRIVATE} dormouse::test_support GTest::gmock GTest::gtest_main)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
-  set(tsan_options "halt_on_error=1")
+  set(tsan_options ${plain_tsan_options})
   if(arg_USES_ROCKSDB)
-    string(APPEND tsan_options ":ignore_noninstrumented_modules=1"
-           ":suppressions='${PROJECT_SOURCE_DIR}/tests/rocksdb.tsan'")
+    set(tsan_options ${rocksdb_tsan_options})
   endif()
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
                        PROPERTIES ENVIRONMENT "TSAN_OPTIONS=${tsan_options}")
@@ -21,6 +24,7 @@ endfunction()
 add_subdirectory(support)
 add_subdirectory(api/json)
 add_subdirectory(api/store)
+add_subdirectory(docs)
 add_subdirectory(timerwheel)
 add_subdirectory(format)
 add_subdirectory(engine/io)

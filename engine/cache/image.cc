@@ -7,6 +7,7 @@
 #include "dormouse/status_macros.h"
 #include "engine/rules/records.h"
 #include "format/mail.h"
+#include "format/parts.h"
 
 namespace dormouse::cache {
 namespace {
@@ -32,6 +33,7 @@ Image::Image(format::Micros now, size_t capacity)
 absl::Status Image::Restore(const format::CatalogT& stored) {
   for (const format::Floor& floor : stored.floors) schedule_.RestoreFloor(floor);
   soonest_expiry_ = stored.soonest_expiry;
+  latest_retry_ = stored.latest_retry;
   indexed_ = stored.indexed;
   return catalog_.Apply(stored);
 }
@@ -50,6 +52,12 @@ absl::Status Image::ApplyEdit(format::InstanceEdit& edit, Stamp stamp) {
   const uint64_t owner_before = OwnerOf(entry);
   const bool existed = entry.value.has_value();
   const format::Head head_before = existed ? entry.value->head : format::Head();
+
+  if (edit.parts.has(format::kNotes) &&
+      edit.head.value_or(head_before).attempts() >= rules::kSuspectAttempts) {
+    latest_retry_ =
+        std::max(latest_retry_, format::NotesOf(edit.parts.at(format::kNotes)).retry_at());
+  }
 
   instances_.Change(entry, stamp, [&](std::optional<Resident>& value) {
     if (edit.erase) return value.reset();
@@ -131,6 +139,7 @@ Frozen Image::Freeze() {
   for (const auto& owner : frozen.catalog.owners) queues.push_back({owner->number, Lane::Held});
   frozen.catalog.floors = schedule_.Floors(queues);
   frozen.catalog.soonest_expiry = soonest_expiry_;
+  frozen.catalog.latest_retry = latest_retry_;
   frozen.catalog.indexed = indexed_;
   return frozen;
 }

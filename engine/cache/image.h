@@ -62,11 +62,17 @@ class Image {
   // What cannot be evicted before the next write-back.
   size_t dirty_bytes() const { return instances_.open_bytes() + rows_.open_bytes(); }
 
+  // Of that, what the write-back must write.
+  size_t changed_bytes() const { return dirty_bytes() - instances_.open_unchanged_bytes(); }
+
   // No entry of the expiry index is earlier. The other two bracket a scan of that index, which
   // finds `next` to be the earliest of those that it leaves.
   format::Micros soonest_expiry() const { return soonest_expiry_; }
   void BeginExpiry() { soonest_expiry_added_ = format::kNever; }
   void EndExpiry(format::Micros next) { soonest_expiry_ = std::min(next, soonest_expiry_added_); }
+
+  // No back-off ends later.
+  format::Micros latest_retry() const { return latest_retry_; }
 
   // The properties whose index write-backs keep up, sorted.
   const std::vector<std::string>& indexed() const { return indexed_; }
@@ -87,6 +93,7 @@ class Image {
   size_t lent_bytes_ = 0;
   format::Micros soonest_expiry_ = format::kNever;
   format::Micros soonest_expiry_added_ = format::kNever;
+  format::Micros latest_retry_ = format::kFirstTime;
   std::vector<std::string> indexed_;
   rules::Catalog catalog_;
   schedule::Schedule schedule_;

@@ -13,6 +13,23 @@ namespace dormouse::cache {
 using format::Family;
 using storage::Reach;
 
+namespace {
+
+absl::Status ReadPage(const storage::Database& database, schedule::Page& page) {
+  const Family family = format::FamilyOf(page.queue.lane);
+  const auto add = [&](std::string_view key, std::string_view /*value*/) -> absl::StatusOr<bool> {
+    const std::optional<format::Place> place = format::DecodePlace(key);
+    if (!place) return database.Malformed(family, key);
+    page.marks.push_back(place->mark);
+    return page.marks.size() < page.max;
+  };
+  return database.Scan({family, format::EncodePlace({page.queue, page.from}),
+                        format::EncodePlace({page.queue, page.until})},
+                       add);
+}
+
+}  // namespace
+
 void Reader::Miss(auto& entry, auto& pins) {
   ++entry.pins;
   pins.entries.push_back({&entry, current_});
@@ -54,15 +71,16 @@ const Bytes* Reader::FindRow(const format::RowKey& row) {
 
 std::vector<InstanceId> Reader::Front(std::span<const format::QueueId> queues, size_t max) {
   // Under a small budget, others can evict marks as fast as pages bring them.
-  const size_t most_pages = 8 + 2 * queues.size();
+  const size_t most_rounds = 8 + 2 * queues.size();
   std::vector<InstanceId> ids;
   std::vector<format::Place>& places = front_;
   do {
     ids.clear();
     places.clear();
-    page_ = image_.schedule().Front(queues, max, places);
-    if (pages_read_ >= most_pages && !places.empty()) page_.reset();
-    if (page_) {
+    const size_t pages_before = pages_.size();
+    image_.schedule().Front(queues, max, places, pages_);
+    if (paging_rounds_ >= most_rounds && !places.empty()) pages_.resize(pages_before);
+    if (pages_.size() > pages_before) {
       missed_ = true;
       break;
     }
@@ -86,15 +104,15 @@ void Reader::SetAside(InstanceId id) {
 
 absl::StatusOr<bool> Reader::Fetch(std::unique_lock<std::mutex>& lock,
                                    const storage::Database& database, Reach reach) {
-  if (page_ && reach == Reach::kMemory) return false;
-  if (page_) image_.schedule().BeginPaging(*page_);
+  if (!pages_.empty() && reach == Reach::kMemory) return false;
+  for (schedule::Page& page : pages_) image_.schedule().BeginPaging(page);
   lock.unlock();
   absl::StatusOr<bool> found = Read(database, reach);
   lock.lock();
   if (found.ok() && *found) {
     if (absl::Status status = Fill(database); !status.ok()) found = std::move(status);
-  } else if (page_) {
-    image_.schedule().EndPaging(*page_, nullptr);
+  } else {
+    for (const schedule::Page& page : pages_) image_.schedule().EndPaging(page, nullptr);
   }
   if (ErrorOf(found.status()) == Error::kCorrupt) SetAside(unreadable_);
   return found;
@@ -119,29 +137,14 @@ absl::StatusOr<bool> Reader::Read(const storage::Database& database, Reach reach
   for (auto& wanted : rows_.wanted()) {
     get(wanted, wanted.entry->key.family, wanted.entry->key.key, format::DecodePayload);
   }
-  if (page_) DM_RETURN_IF_ERROR(ReadPage(database));
+  for (schedule::Page& page : pages_) DM_RETURN_IF_ERROR(ReadPage(database, page));
   return found;
 }
 
-absl::Status Reader::ReadPage(const storage::Database& database) {
-  const Family family = format::FamilyOf(page_->queue.lane);
-  const auto add = [&](std::string_view key, std::string_view /*value*/) -> absl::StatusOr<bool> {
-    const std::optional<format::Place> place = format::DecodePlace(key);
-    if (!place) return database.Malformed(family, key);
-    page_->marks.push_back(place->mark);
-    return page_->marks.size() < page_->max;
-  };
-  return database.Scan({family, format::EncodePlace({page_->queue, page_->from}),
-                        format::EncodePlace({page_->queue, page_->until})},
-                       add);
-}
-
 absl::Status Reader::Fill(const storage::Database& database) {
-  if (page_) {
-    image_.FillPage(*page_);
-    page_.reset();
-    ++pages_read_;
-  }
+  for (const schedule::Page& page : pages_) image_.FillPage(page);
+  if (!pages_.empty()) ++paging_rounds_;
+  pages_.clear();
   for (auto& wanted : records_.wanted()) {
     if (!wanted.entry->known && !image_.FillRecord(*wanted.entry, std::move(wanted.value))) {
       unreadable_ = wanted.needed_by;
@@ -178,7 +181,7 @@ void Reader::Unpin() {
   unpin(records_);
   unpin(states_);
   unpin(rows_);
-  page_.reset();
+  pages_.clear();
   missed_ = false;
 }
 

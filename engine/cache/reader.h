@@ -67,7 +67,7 @@ class Reader final : public rules::View {
   void Miss(auto& entry, auto& pins);
   void See(auto& entry);
   absl::StatusOr<bool> Read(const storage::Database& database, storage::Reach reach);
-  absl::Status ReadPage(const storage::Database& database);
+
   absl::Status Fill(const storage::Database& database);
 
   Image& image_;
@@ -75,8 +75,8 @@ class Reader final : public rules::View {
   Pins<InstanceTable::Entry, Bytes> states_;
   Pins<RowTable::Entry, Bytes> rows_;
   InstanceId current_;  // The instance that the call last asked about.
-  std::optional<schedule::Page> page_;
-  size_t pages_read_ = 0;
+  std::vector<schedule::Page> pages_;
+  size_t paging_rounds_ = 0;
   std::vector<format::Place> front_;
   InstanceId unreadable_;
   Stamp seen_;

@@ -41,6 +41,10 @@ struct Instances {
            cache::HeapBytes(resident.state ? resident.head.state_size() : 0);
   }
 
+  static size_t UnchangedBytes(const std::optional<Resident>& value) {
+    return value && value->state && !value->state_changed ? value->head.state_size() : 0;
+  }
+
   // REQUIRES: it is known.
   static Stored StartGeneration(std::optional<Resident>& value, bool /*known*/) {
     if (!value) return std::nullopt;
@@ -59,6 +63,7 @@ struct Rows {
   static size_t HeapBytes(const Bytes& value) { return cache::HeapBytes(value.size()); }
   static size_t HeapBytes(bool /*stored*/) { return 0; }
 
+  static size_t UnchangedBytes(const std::optional<Bytes>& /*value*/) { return 0; }
   static bool StartGeneration(const std::optional<Bytes>& value, bool known) {
     return !known || value;
   }

@@ -36,8 +36,9 @@ void Prefetch(const auto* object) {
 // sees each value as it was at that moment while later changes go on.
 //
 // `Sort` gives the types Key, Value, Extra (the owner's, in each entry) and Stored (what a
-// write-back needs to know of the version that it replaces); `HeapBytes` for each but Extra; and
-// `Stored StartGeneration(std::optional<Value>&, bool known)`.
+// write-back needs to know of the version that it replaces); `HeapBytes` for each but Extra; the
+// `UnchangedBytes` of a value, which a write-back will skip; and `Stored
+// StartGeneration(std::optional<Value>&, bool known)`.
 template <class Sort>
 class Table {
  public:
@@ -88,10 +89,14 @@ class Table {
   // Calls `fill(entry.value)` to add what the database holds.
   void Fill(Entry& entry, const auto& fill) {
     const size_t before = BytesOf(entry.value);
+    const size_t unchanged_before = Sort::UnchangedBytes(entry.value);
     fill(entry.value);
     const size_t growth = BytesOf(entry.value) - before;  // Wraps around if it shrank.
     bytes_ += growth;
-    if (IsOpen(entry)) open_bytes_ += growth;
+    if (IsOpen(entry)) {
+      open_bytes_ += growth;
+      open_unchanged_bytes_ += Sort::UnchangedBytes(entry.value) - unchanged_before;
+    }
     entry.known = true;
     entry.used = true;
   }
@@ -107,6 +112,7 @@ class Table {
   Generation Freeze() {
     ++generation_;
     open_bytes_ = 0;
+    open_unchanged_bytes_ = 0;
     return std::exchange(open_, {});
   }
 
@@ -143,6 +149,7 @@ class Table {
   size_t bytes() const { return bytes_; }
   // What the open generation keeps in memory.
   size_t open_bytes() const { return open_bytes_; }
+  size_t open_unchanged_bytes() const { return open_unchanged_bytes_; }
 
  private:
   struct Hashed {
@@ -167,7 +174,7 @@ class Table {
   };
   // Many small sets, so that no rehash holds up a call for long.
   using Shard = absl::flat_hash_set<std::unique_ptr<Entry>, Hash, Equal>;
-  static constexpr int kShardBits = 8;
+  static constexpr int kShardBits = 6;
   Shard& ShardOf(const Hashed& hashed) { return shards_[hashed.hash >> (64 - kShardBits)]; }
 
   static size_t BytesOf(const std::optional<Value>& value) {
@@ -202,6 +209,7 @@ class Table {
     entry.generation = generation_;
     bytes_ += DirtyCharge(*entry.dirty);
     open_bytes_ += DirtyCharge(*entry.dirty) + Charge(entry);
+    open_unchanged_bytes_ += Sort::UnchangedBytes(entry.value);
   }
 
   std::array<Shard, size_t{1} << kShardBits> shards_;
@@ -212,6 +220,7 @@ class Table {
   uint32_t generation_ = 0;
   size_t bytes_ = 0;
   size_t open_bytes_ = 0;
+  size_t open_unchanged_bytes_ = 0;
 };
 
 }  // namespace dormouse::cache

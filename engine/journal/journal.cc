@@ -266,7 +266,9 @@ absl::Status Journal::DropTrimmedSegments() {
 absl::Status Journal::Shrink() {
   const std::lock_guard segments_lock(segments_mutex_);
   DM_RETURN_IF_ERROR(segments_.RemoveSpares(kAnySize));
-  const auto at_rest = [this] { return appended() == trimmed_ && !writing_; };
+  const auto at_rest = [this] {
+    return appended() == trimmed_ && reached(Stage::kWritten) == trimmed_ && !writing_;
+  };
   std::unique_lock lock(mutex_);
   if (!at_rest() || usable_bytes_ <= 2 * kSmallestSegment) return absl::OkStatus();
   DM_RETURN_IF_ERROR(Unlocked(lock, [this] { return AddSegment(kSmallestSegment); }));

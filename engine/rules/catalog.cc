@@ -32,12 +32,6 @@ const format::KindT* Catalog::FindKind(uint64_t number) const { return FindIn(ki
 
 const format::OwnerT* Catalog::FindOwner(uint64_t number) const { return FindIn(owners_, number); }
 
-std::span<const format::KindT* const> Catalog::KindsOf(std::string_view type) const {
-  const auto found = kinds_by_type_.find(type);
-  if (found == kinds_by_type_.end()) return {};
-  return found->second;
-}
-
 absl::Status Catalog::Apply(const format::CatalogT& edit) {
   number_limit_ = std::max(number_limit_, edit.number_limit);
   for (const auto& setting : edit.settings) {
@@ -48,7 +42,7 @@ absl::Status Catalog::Apply(const format::CatalogT& edit) {
   for (const auto& kind : edit.kinds) {
     const auto [added, is_new] = kinds_.try_emplace(kind->number, *kind);
     added->second.by_status.resize(Names(ExecutionStatus{}).size());
-    if (is_new) kinds_by_type_[kind->type].push_back(&added->second);
+    if (is_new) kinds_by_name_.emplace(NameOfKind(added->second), &added->second);
     maybe_unused_.push_back(kind->number);
   }
   for (const auto& given : edit.owners) {
@@ -110,9 +104,7 @@ std::vector<uint64_t> Catalog::DropUnused() {
   std::vector<uint64_t> dropped;
   for (const uint64_t number : maybe_unused_) {
     if (const format::KindT* kind = FindKind(number); kind != nullptr && InstancesOf(*kind) == 0) {
-      const auto siblings = kinds_by_type_.find(kind->type);
-      std::erase(siblings->second, kind);
-      if (siblings->second.empty()) kinds_by_type_.erase(siblings);
+      kinds_by_name_.erase(NameOfKind(*kind));
       kinds_.erase(number);
       dropped.push_back(number);
     } else if (ended_owners_.contains(number) && owners_.at(number).locks == 0) {

@@ -4,9 +4,8 @@
 #define DORMOUSE_ENGINE_RULES_CATALOG_H_
 
 #include <cstdint>
-#include <span>
-#include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "absl/container/btree_map.h"
@@ -20,6 +19,13 @@ namespace dormouse::rules {
 
 // Adds to `edit` those of `settings` that have a value.
 void KeepSettings(const StoreSettings& settings, format::CatalogT& edit);
+
+// A type, a version and an affinity.
+using KindName = std::tuple<std::string_view, std::string_view, std::string_view>;
+inline KindName NameOfKind(const format::KindT& kind) {
+  return {kind.type, kind.version, kind.affinity};
+}
+using KindsByName = absl::btree_map<KindName, const format::KindT*>;
 
 uint64_t InstancesOf(const format::KindT& kind);
 
@@ -37,8 +43,7 @@ class Catalog {
   // Null if there is none.
   const format::KindT* FindKind(uint64_t number) const;
   const format::OwnerT* FindOwner(uint64_t number) const;
-  // Those of one type.
-  std::span<const format::KindT* const> KindsOf(std::string_view type) const;
+  const KindsByName& kinds_by_name() const { return kinds_by_name_; }
 
   const absl::node_hash_map<uint64_t, format::KindT>& kinds() const { return kinds_; }
   const absl::node_hash_map<uint64_t, format::OwnerT>& owners() const { return owners_; }
@@ -62,7 +67,7 @@ class Catalog {
   StoreSettings settings_ = StoreSettings::Defaults();
   uint64_t number_limit_ = 1;
   absl::node_hash_map<uint64_t, format::KindT> kinds_;
-  absl::btree_map<std::string, std::vector<const format::KindT*>, std::less<>> kinds_by_type_;
+  KindsByName kinds_by_name_;
   absl::node_hash_map<uint64_t, format::OwnerT> owners_;
   absl::btree_set<uint64_t> ended_owners_;
   std::vector<uint64_t> maybe_unused_;

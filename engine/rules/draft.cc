@@ -87,25 +87,21 @@ void Draft::NoteDamage() {
 const format::KindT& Draft::KindOf(const Working& instance) const {
   const uint64_t number = instance.head.kind();
   if (const format::KindT* kind = catalog_.FindKind(number)) return *kind;
-  return **std::ranges::find(catalog_edit_->kinds, number, &format::KindT::number);
+  return **std::ranges::lower_bound(catalog_edit_->kinds, number, {}, &format::KindT::number);
 }
 
 uint64_t Draft::KindNumber(std::string_view type, std::string_view version,
                            std::string_view affinity) {
-  const auto is_it = [&](const auto& kind) {
-    return kind->type == type && kind->version == version && kind->affinity == affinity;
-  };
-  const auto known = catalog_.KindsOf(type);
-  if (const auto kind = std::ranges::find_if(known, is_it); kind != known.end())
-    return (*kind)->number;
-  auto& declared = EditCatalog().kinds;
-  if (const auto kind = std::ranges::find_if(declared, is_it); kind != declared.end())
-    return (*kind)->number;
-  format::KindT& kind = *declared.emplace_back(std::make_unique<format::KindT>());
+  for (const KindsByName* kinds : {&catalog_.kinds_by_name(), &std::as_const(declared_)}) {
+    if (const auto kind = kinds->find({type, version, affinity}); kind != kinds->end())
+      return kind->second->number;
+  }
+  format::KindT& kind = *EditCatalog().kinds.emplace_back(std::make_unique<format::KindT>());
   kind.number = TakeNumber();
   kind.type = type;
   kind.version = version;
   kind.affinity = affinity;
+  declared_.emplace(NameOfKind(kind), &kind);
   return kind.number;
 }
 

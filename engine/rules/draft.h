@@ -91,6 +91,8 @@ class Draft {
     rows_.insert_or_assign(std::move(row), std::move(value));
   }
 
+  size_t rows_put() const { return rows_.size(); }
+
   // These two are for what must exist. If it does not they give nothing, and the draft is damaged.
   Bytes NeedState(InstanceId id) { return Need(view_.FindState(id)); }
   Bytes NeedRow(const format::RowKey& row) { return Need(FindRow(row)); }
@@ -121,6 +123,7 @@ class Draft {
   absl::node_hash_map<InstanceId, Working> others_;
   absl::flat_hash_map<format::RowKey, std::optional<Bytes>> rows_;
   std::unique_ptr<format::CatalogT> catalog_edit_;
+  KindsByName declared_;
   InstanceId last_found_;
   std::optional<InstanceId> damaged_;
 };

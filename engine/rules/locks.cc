@@ -94,6 +94,18 @@ absl::Status Create(OwnerId owner, const NewInstance& wanted, const std::string&
   return absl::OkStatus();
 }
 
+// About how much a load of it must read.
+uint64_t BlobBytes(const Working& instance) {
+  uint64_t bytes =
+      instance.head.state_size() +
+      std::min(format::InboxOf(instance.part(format::kInbox)).bytes(), kShownMessageBytes);
+  for (const format::Item& value : format::ReadItems(instance.part(format::kMetadata)))
+    bytes += value.number;
+  for (const format::Item& key : format::ReadItems(instance.part(format::kKeys)))
+    bytes += key.number >> format::kKeyFlagBits;
+  return bytes;
+}
+
 // Null if the lock has ended.
 Working* FindHeld(Draft& draft, const LockToken& lock) {
   Working* instance = draft.Find(lock.id);
@@ -158,8 +170,7 @@ void Claim(OwnerId owner, std::span<const InstanceId> ids, uint64_t max_bytes, D
     Working& instance = *draft.Find(id);
     const Bytes& inbox = instance.part(format::kInbox);
     const bool suspect = instance.head.attempts() >= kSuspectAttempts;
-    bytes +=
-        instance.head.state_size() + std::min(format::InboxOf(inbox).bytes(), kShownMessageBytes);
+    bytes += BlobBytes(instance);
     if (!decision.sightings.empty() && (suspect || bytes > max_bytes)) break;
     instance.head.mutate_attempts(instance.head.attempts() + 1);
     instance.hold.mutate_claimed(true);

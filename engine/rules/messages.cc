@@ -85,6 +85,14 @@ absl::Status Deliver(Draft& draft, Working& instance, const EnvelopeT& envelope)
   return absl::OkStatus();
 }
 
+void AddToMailbox(Draft& draft, const EnvelopeT& envelope, format::Waiting& waiting) {
+  const RowKey row = format::EarlyRow(waiting.mailbox(), waiting.next());
+  draft.PutRow(format::ExpiryRow(envelope.expires, envelope.number, MailTag::kEarly), row.key);
+  draft.PutRow(row, format::EncodeEnvelope(envelope));
+  waiting.mutate_next(waiting.next() + 1);
+  waiting.mutate_count(waiting.count() + 1);
+}
+
 absl::Status HoldForKey(Draft& draft, EnvelopeT& envelope, absl::Duration ttl) {
   if (ttl == absl::ZeroDuration())
     return MakeError(Error::kKeyNotFound, "no instance holds key " + Quoted(envelope.to_key));
@@ -95,11 +103,7 @@ absl::Status HoldForKey(Draft& draft, EnvelopeT& envelope, absl::Duration ttl) {
   envelope.expires = expires > absl::FromUnixMicros(format::kLastTime)
                          ? format::kNever
                          : format::CeilToMicros(expires);
-  const RowKey row = format::EarlyRow(waiting.mailbox(), waiting.next());
-  draft.PutRow(format::ExpiryRow(envelope.expires, envelope.number, MailTag::kEarly), row.key);
-  draft.PutRow(row, format::EncodeEnvelope(envelope));
-  waiting.mutate_next(waiting.next() + 1);
-  waiting.mutate_count(waiting.count() + 1);
+  AddToMailbox(draft, envelope, waiting);
   draft.PutRow(format::KeyRow(envelope.to_key), format::EncodeStruct(waiting));
   Count(draft, +1, 0);
   return absl::OkStatus();
@@ -158,19 +162,25 @@ void Remember(Draft& draft, const EnvelopeT& envelope) {
   draft.PutRow(row, format::EncodeStruct(until));
 }
 
+// Moves a key's messages to a mailbox with no gaps.
+void Renumber(Draft& draft, format::Waiting& waiting) {
+  format::Waiting fresh(draft.TakeNumber(), 0, 0, 0);
+  for (uint64_t sequence = waiting.first(); sequence < waiting.next(); ++sequence) {
+    const RowKey row = format::EarlyRow(waiting.mailbox(), sequence);
+    if (draft.FindRow(row) != nullptr) AddToMailbox(draft, TakeOut(draft, row), fresh);
+  }
+  waiting = fresh;
+}
+
 void ExpireEarly(Draft& draft, const RowKey& row, uint64_t sequence) {
   EnvelopeT envelope = TakeOut(draft, row);
   if (envelope.to_key.empty()) return draft.NoteDamage();
   std::optional<format::Waiting> waiting = FindKey(draft, envelope.to_key).waiting;
   if (!waiting) return draft.NoteDamage();
   waiting->mutate_count(waiting->count() - 1);
-  // Closing two gaps for each that is made keeps the front of the mailbox free of them.
-  for (int gaps = 0; gaps < 2 && waiting->first() < waiting->next(); ++gaps) {
-    const uint64_t first = waiting->first();
-    if (first != sequence && draft.FindRow(format::EarlyRow(waiting->mailbox(), first)) != nullptr)
-      break;
-    waiting->mutate_first(first + 1);
-  }
+  if (sequence == waiting->first()) waiting->mutate_first(sequence + 1);
+  // Whoever adds the key must pass over the gaps, so they may not far outnumber the messages.
+  if (waiting->next() - waiting->first() > 2 * waiting->count() + 16) Renumber(draft, *waiting);
   draft.PutRow(
       format::KeyRow(envelope.to_key),
       waiting->count() == 0 ? std::nullopt : std::optional(format::EncodeStruct(*waiting)));

@@ -82,7 +82,10 @@ std::vector<format::QueueId> QueuesOf(const Catalog& catalog, OwnerId owner) {
   const format::OwnerT* live = FindLive(catalog, owner);
   if (live == nullptr) return queues;
   for (const std::string& type : live->types) {
-    for (const format::KindT* kind : catalog.KindsOf(type)) {
+    const KindsByName& kinds = catalog.kinds_by_name();
+    for (auto next = kinds.lower_bound({type, "", ""});
+         next != kinds.end() && next->second->type == type; ++next) {
+      const format::KindT* kind = next->second;
       if (!Serves(*live, *kind)) continue;
       queues.push_back({kind->number, format::Lane::Ready});
       queues.push_back({kind->number, format::Lane::Timer});

@@ -81,9 +81,10 @@ absl::Status EditMetadata(Draft& draft, Working& instance, const Changes& change
   Items removed;
   Items added;
   for (const auto& [name, value] : changes.metadata) {
-    const bool present = format::FindItem(names, name).has_value();
-    if (present || value) draft.PutRow(format::MetadataRow(instance.id, name), value);
-    if (present != value.has_value()) (present ? removed : added).push_back({name});
+    const std::optional<int64_t> size = format::FindItem(names, name);
+    if (size || value) draft.PutRow(format::MetadataRow(instance.id, name), value);
+    if (size && !value) removed.push_back({name});
+    if (value && size != std::ssize(*value)) added.push_back({name, std::ssize(*value)});
   }
   if (removed.empty() && added.empty()) return absl::OkStatus();
   return SetPart(instance, format::kMetadata,

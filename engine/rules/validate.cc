@@ -205,6 +205,7 @@ class Checker {
   void Query(const Filter& filter) {
     Known("status", filter.status);
     for (const PropertyFilter& property : filter.properties) {
+      Name("a property's name", property.name);
       for (const auto* bound : {&property.equals, &property.from, &property.until}) {
         if (*bound) Finite(property.name, **bound);
       }

@@ -100,8 +100,8 @@ bool Schedule::Advance(Micros now, absl::FunctionRef<void(uint64_t)> rang) {
   return progress.caught_up;
 }
 
-std::optional<Page> Schedule::Front(std::span<const QueueId> queues, size_t max,
-                                    std::vector<Place>& places) const {
+void Schedule::Front(std::span<const QueueId> queues, size_t max, std::vector<Place>& places,
+                     std::vector<Page>& pages) const {
   struct Cursor {
     QueueId id;
     const Queue* queue;
@@ -119,15 +119,21 @@ std::optional<Page> Schedule::Front(std::span<const QueueId> queues, size_t max,
     cursors.erase(std::remove_if(cursors.begin(), cursors.end(), not_due), cursors.end());
     if (cursors.empty()) break;
     Cursor& first = *std::ranges::min_element(cursors, {}, &Cursor::mark);
-    if (first.at_floor()) {
-      return Page{.queue = first.id,
-                  .from = first.queue->floor,
-                  .until = first.id.lane == Lane::Timer ? Mark{now_ + kLookahead} : kEndMark,
-                  .max = std::min(kLargestPage, max_marks_)};
+    if (!first.at_floor()) {
+      places.push_back({first.id, *first.next++});
+      continue;
     }
-    places.push_back({first.id, *first.next++});
+    // Enough for this call, and for some more like it if there is room.
+    const size_t room = (max_marks_ - std::min(marks_, max_marks_)) / cursors.size();
+    const size_t size = std::min(std::clamp(room, max, 16 * max), kLargestPage);
+    for (const Cursor& cursor : cursors) {
+      if (!cursor.at_floor()) continue;
+      const Mark until = cursor.id.lane == Lane::Timer ? Mark{now_ + kLookahead} : kEndMark;
+      pages.push_back(
+          {.queue = cursor.id, .from = cursor.queue->floor, .until = until, .max = size});
+    }
+    return;
   }
-  return std::nullopt;
 }
 
 void Schedule::BeginPaging(Page& page) { queues_[page.queue].paging.push_back(&page); }

@@ -4,8 +4,8 @@
 // A resident instance is always here: in the wheel while its timer is in the future, else in its
 // queue's sorted set. For the others, each queue has a floor: all of their marks below it are in
 // the set. So the front of a set is the front of its queue if it is below the floor, and otherwise
-// a page must be read first. The floor only falls when a mark is evicted, so paging does not cross
-// the same deleted keys twice.
+// a page must be read first. The floor falls only when a mark below it is evicted, so paging seldom
+// crosses the same deleted keys twice.
 
 #ifndef DORMOUSE_ENGINE_SCHEDULE_SCHEDULE_H_
 #define DORMOUSE_ENGINE_SCHEDULE_SCHEDULE_H_
@@ -67,10 +67,10 @@ class Schedule {
   bool Advance(Micros now, absl::FunctionRef<void(uint64_t)> rang);
 
   // Appends the first `max` places of `queues` that are due as of the last Advance, in the order of
-  // their marks. Stops early, and returns the page to read, where that may hold an earlier one.
+  // their marks. Stops early, and appends the pages to read, where those may hold an earlier one.
   // A place may be stale: check it against the record.
-  std::optional<Page> Front(std::span<const QueueId> queues, size_t max,
-                            std::vector<Place>& places) const;
+  void Front(std::span<const QueueId> queues, size_t max, std::vector<Place>& places,
+             std::vector<Page>& pages) const;
 
   // These bracket the reading of a page, during which other calls may go on. `resident` is null if
   // the reading failed.

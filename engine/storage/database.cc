@@ -7,6 +7,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
+#include "absl/time/clock.h"
 #include "dormouse/errors.h"
 #include "dormouse/status_macros.h"
 #include "engine/storage/rocks_env.h"
@@ -55,6 +56,7 @@ Database::Database(std::string directory)
     : directory_(std::move(directory)), rocks_(std::make_unique<Rocks>()) {}
 
 Database::~Database() {
+  patient_ = false;
   for (rocksdb::ColumnFamilyHandle* family : rocks_->families) {
     rocks_->db->DestroyColumnFamilyHandle(family).PermitUncheckedError();
   }
@@ -76,7 +78,13 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(std::shared_ptr<io::Fil
 absl::Status Database::Connect(std::shared_ptr<io::FileSystem> files, uint64_t cache_bytes,
                                bool create) {
   const uint64_t spare_bytes = files->FreeBytes(directory_).value_or(kUnreachableBytes) / 4;
-  rocks_->env = NewRocksEnv(std::move(files));
+  rocks_->env = NewRocksEnv(std::move(files), [this] {
+    if (!patient_) return false;
+    waiting_for_space_ = true;
+    absl::SleepFor(absl::Milliseconds(20));
+    waiting_for_space_ = false;
+    return true;
+  });
   rocks_->space.reset(rocksdb::NewSstFileManager(rocks_->env.get()));
   rocks_->space->SetMaxAllowedSpaceUsage(kUnreachableBytes);
   AllowCompactions(spare_bytes);

@@ -3,6 +3,7 @@
 #ifndef DORMOUSE_ENGINE_STORAGE_DATABASE_H_
 #define DORMOUSE_ENGINE_STORAGE_DATABASE_H_
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -66,6 +67,9 @@ class Database {
   // failure the database is fit only to be closed.
   absl::Status Flush(format::Position position);
 
+  // While it is patient, a flush that finds the disk full waits for room rather than fail.
+  void set_patient(bool patient) { patient_ = patient; }
+  bool waiting_for_space() const { return waiting_for_space_; }
   // From now on no compaction starts that could need more than `bytes` of the disk.
   void AllowCompactions(uint64_t bytes);
   uint64_t cache_bytes() const;
@@ -80,6 +84,8 @@ class Database {
   absl::Status ReadPosition();
 
   const std::string directory_;
+  std::atomic<bool> patient_ = false;
+  std::atomic<bool> waiting_for_space_ = false;
   const std::unique_ptr<Rocks> rocks_;
   format::Position position_ = 0;
 };

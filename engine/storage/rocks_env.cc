@@ -78,11 +78,17 @@ class RandomAccessFile final : public rocksdb::FSRandomAccessFile {
 // Unbuffered, since RocksDB buffers above it.
 class WritableFile final : public rocksdb::FSWritableFile {
  public:
-  explicit WritableFile(std::unique_ptr<io::File> file) : file_(std::move(file)) {}
+  WritableFile(std::unique_ptr<io::File> file, std::function<bool()> wait_for_space)
+      : file_(std::move(file)), wait_for_space_(std::move(wait_for_space)) {}
 
   using FSWritableFile::Append;
   IOStatus Append(const Slice& bytes, const IOOptions&, Debug*) override {
-    const absl::Status status = file_->Write(size_, {bytes.data(), bytes.size()});
+    // A compaction can fail without harm, and gives back its space when it does.
+    const bool compacting = GetIOPriority() == rocksdb::Env::IO_LOW;
+    absl::Status status;
+    do {
+      status = file_->Write(size_, {bytes.data(), bytes.size()});
+    } while (!compacting && ErrorOf(status) == Error::kNoSpace && wait_for_space_());
     if (status.ok()) size_ += bytes.size();
     return ToRocks(status);
   }
@@ -100,6 +106,7 @@ class WritableFile final : public rocksdb::FSWritableFile {
 
  private:
   const std::unique_ptr<io::File> file_;
+  const std::function<bool()> wait_for_space_;
   uint64_t size_ = 0;
 };
 
@@ -127,7 +134,8 @@ struct HeldLock final : rocksdb::FileLock {
 // NotSupported, and so cannot reach the real disk.
 class RocksFileSystem final : public rocksdb::FileSystem {
  public:
-  explicit RocksFileSystem(std::shared_ptr<io::FileSystem> files) : files_(std::move(files)) {}
+  RocksFileSystem(std::shared_ptr<io::FileSystem> files, std::function<bool()> wait_for_space)
+      : files_(std::move(files)), wait_for_space_(std::move(wait_for_space)) {}
 
   const char* Name() const override { return "DormouseFileSystem"; }
 
@@ -144,7 +152,12 @@ class RocksFileSystem final : public rocksdb::FileSystem {
 
   IOStatus NewWritableFile(const std::string& path, const FileOptions&,
                            std::unique_ptr<rocksdb::FSWritableFile>* result, Debug*) override {
-    return ToRocks(Open<WritableFile>(path, OpenMode::kCreate, result));
+    auto file = files_->Open(path, OpenMode::kCreate);
+    while (ErrorOf(file.status()) == Error::kNoSpace && wait_for_space_())
+      file = files_->Open(path, OpenMode::kCreate);
+    if (!file.ok()) return ToRocks(file.status());
+    *result = std::make_unique<WritableFile>(*std::move(file), wait_for_space_);
+    return IOStatus::OK();
   }
 
   IOStatus NewDirectory(const std::string& path, const IOOptions&,
@@ -249,12 +262,15 @@ class RocksFileSystem final : public rocksdb::FileSystem {
   }
 
   const std::shared_ptr<io::FileSystem> files_;
+  const std::function<bool()> wait_for_space_;
 };
 
 }  // namespace
 
-std::unique_ptr<rocksdb::Env> NewRocksEnv(std::shared_ptr<io::FileSystem> files) {
-  return rocksdb::NewCompositeEnv(std::make_shared<RocksFileSystem>(std::move(files)));
+std::unique_ptr<rocksdb::Env> NewRocksEnv(std::shared_ptr<io::FileSystem> files,
+                                          std::function<bool()> wait_for_space) {
+  return rocksdb::NewCompositeEnv(
+      std::make_shared<RocksFileSystem>(std::move(files), std::move(wait_for_space)));
 }
 
 absl::Status FromRocks(const rocksdb::Status& status) {

@@ -3,6 +3,7 @@
 #ifndef DORMOUSE_ENGINE_STORAGE_ROCKS_ENV_H_
 #define DORMOUSE_ENGINE_STORAGE_ROCKS_ENV_H_
 
+#include <functional>
 #include <memory>
 
 #include "absl/status/status.h"
@@ -17,7 +18,11 @@ namespace dormouse::storage {
 
 // An Env with the default one's threads and clock, whose every file is in `files`. It must outlive
 // the databases that use it. It has no memory maps, direct I/O, hard links or modification times.
-std::unique_ptr<rocksdb::Env> NewRocksEnv(std::shared_ptr<io::FileSystem> files);
+// When any write but a compaction's finds the disk full, it is tried again for as long as
+// `wait_for_space()` returns true.
+std::unique_ptr<rocksdb::Env> NewRocksEnv(
+    std::shared_ptr<io::FileSystem> files,
+    std::function<bool()> wait_for_space = [] { return false; });
 
 // OK, `corrupt`, `no_space` or `io_error`, with RocksDB's message. A NotFound is an `io_error` too,
 // so look for it first where it means that a key is absent.

@@ -18,7 +18,9 @@ constexpr absl::Duration kSyncPeriod = absl::Milliseconds(50);
 
 absl::Status Acknowledger::Await(Gate gate) {
   absl::Status status = journal_.Await(gate.position, gate.stage);
-  if (ErrorOf(status) == Error::kOutcomeUnknown) health_.Report(status);
+  // Only releases are then left unwritten, and reads must go on. A crash would end those locks too.
+  if (ErrorOf(status) == Error::kNoSpace) return absl::OkStatus();
+  health_.Report(status);
   return status;
 }
 
@@ -61,27 +63,29 @@ void Acknowledger::GiveHeld() {
     const std::lock_guard lock(mutex_);
     held_.swap(arrived_);
   }
-  GiveReached(absl::OkStatus());  // The last sync may have covered some that came during it.
+  // The last sync may have covered some that came during it.
+  Give([this](Gate gate) { return Reached(gate); }, absl::OkStatus());
   for (const Stage stage : {Stage::kWritten, Stage::kSynced}) {
     Gate latest{0, stage};
     for (const Held& held : held_) {
       if (held.gate.stage == stage) latest.position = std::max(latest.position, held.gate.position);
     }
-    if (latest.position > 0) GiveReached(Await(latest));
+    if (latest.position > 0)
+      Give([stage](Gate gate) { return gate.stage == stage; }, Await(latest));
   }
 }
 
-// Those not reached are given `failure`, unless it is OK.
-void Acknowledger::GiveReached(const absl::Status& failure) {
+void Acknowledger::Give(absl::FunctionRef<bool(Gate)> which, const absl::Status& failure) {
   std::erase_if(held_, [&](Held& held) {
-    if (Reached(held.gate)) {
+    if (!which(held.gate)) return false;
+    if (failure.ok() || Reached(held.gate)) {
       Reply empty;
       held.completion->Complete(std::move(held.status),
                                 std::move(held.reply ? *held.reply : empty));
-      return true;
+    } else {
+      held.completion->Complete(failure, {});
     }
-    if (!failure.ok()) held.completion->Complete(failure, {});
-    return !failure.ok();
+    return true;
   });
 }
 

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "dormouse/backend.h"
@@ -47,7 +48,7 @@ class Acknowledger {
   bool Reached(Gate gate) const { return journal_.reached(gate.stage) >= gate.position; }
   absl::Status Await(Gate gate);
   void GiveHeld();
-  void GiveReached(const absl::Status& failure);
+  void Give(absl::FunctionRef<bool(Gate)> which, const absl::Status& failure);
 
   journal::Journal& journal_;
   Health& health_;

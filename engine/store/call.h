@@ -29,6 +29,7 @@ struct Call {
   uint64_t ticket = 0;                         // Its place among waiters, once it has waited.
   std::optional<absl::Duration> give_up{};     // When its wait ends, by RealNow.
   std::optional<absl::Duration> busy_after{};  // When it stops waiting for an overloaded store.
+  bool may_sweep = true;
   int retries = 0;
   int steps = 0;  // Those that it has taken before it could be decided.
 

@@ -39,18 +39,21 @@ class Batcher {
   }
 
   absl::Status Commit() {
-    if (items_.empty()) return absl::OkStatus();
-    uint64_t found = 0;
-    DM_RETURN_IF_ERROR(
-        executor_.Execute([&](Draft& draft, cache::Reader& /*reader*/, rules::Decision& decision) {
-          decision.effect = rules::Effect::kTidy;
-          found = 0;
-          for (const Item& item : items_)
-            found += rule_(draft, item, acted_ + found < quota_) ? 1 : 0;
-        }));
-    items_.clear();
-    over_quota_ = acted_ + found > quota_;
-    acted_ = std::min(acted_ + found, quota_);
+    constexpr size_t kEnoughRows = 4096;  // One instance can have a great many.
+    while (!items_.empty()) {
+      size_t done = 0;
+      uint64_t found = 0;
+      DM_RETURN_IF_ERROR(executor_.Execute([&](Draft& draft, cache::Reader& /*reader*/,
+                                               rules::Decision& decision) {
+        decision.effect = rules::Effect::kTidy;
+        for (done = 0, found = 0; done < items_.size() && draft.rows_put() < kEnoughRows; ++done) {
+          found += rule_(draft, items_[done], acted_ + found < quota_) ? 1 : 0;
+        }
+      }));
+      items_.erase(items_.begin(), items_.begin() + static_cast<ptrdiff_t>(done));
+      over_quota_ = over_quota_ || acted_ + found > quota_;
+      acted_ = std::min(acted_ + found, quota_);
+    }
     return absl::OkStatus();
   }
 
@@ -193,17 +196,23 @@ void Chores::Detect() {
     events.Announce(EventKind::kActivatable, std::move(type));
 }
 
-void Chores::CheckClock() {
+void Chores::CheckClock(bool settle_doubts) {
   const std::lock_guard lock(clock_mutex_);
   const absl::Time origin = OriginOf(*options_.clock);
   const absl::Duration step = origin - std::exchange(clock_origin_, origin);
-  if (absl::AbsDuration(step) <= absl::Seconds(1)) return;
-  ++parts_.observers.meter.clock_steps;
-  parts_.observers.events.Announce(EventKind::kClockStepped);
-  if (step < absl::ZeroDuration()) LimitBackOffs().IgnoreError();
+  if (absl::AbsDuration(step) > absl::Seconds(1)) {
+    ++parts_.observers.meter.clock_steps;
+    parts_.observers.events.Announce(EventKind::kClockStepped);
+  }
+  if (step < -absl::Seconds(1) || (settle_doubts && back_offs_in_doubt_))
+    back_offs_in_doubt_ = !LimitBackOffs().ok();
 }
 
 absl::Status Chores::LimitBackOffs() {
+  {
+    const std::lock_guard lock(parts_.mutex);
+    if (parts_.data.image->latest_retry() <= parts_.owners.Now().wall) return absl::OkStatus();
+  }
   DM_ASSIGN_OR_RETURN(const auto snapshot, TakeSnapshot());
   Batcher<InstanceId> batcher(executor_, [](Draft& draft, InstanceId id, bool /*may_act*/) {
     if (rules::Working* instance = draft.Find(id)) rules::LimitBackOff(draft, *instance);
@@ -221,26 +230,30 @@ void Chores::NoteClockJump() {
     parts_.owners.Now();
     parts_.waiters.Replan();
   }
-  CheckClock();
+  CheckClock(/*settle_doubts=*/false);
   Expire().IgnoreError();
   Retain();
 }
 
 absl::Duration Chores::Step() {
-  CheckClock();
-  const absl::Duration now = RealNow();
-  if (now >= next_detection_) {
-    next_detection_ = now + options_.detection_period;
-    Expire().IgnoreError();
+  const bool due = RealNow() >= next_detection_;
+  CheckClock(/*settle_doubts=*/due);
+  if (due) {
+    next_detection_ = RealNow() + options_.detection_period;
     Detect();
+    Expire().IgnoreError();
   }
-  if (now >= next_retention_) {
+  return std::min(absl::Milliseconds(500), next_detection_ - RealNow());
+}
+
+absl::Duration Chores::RetentionStep() {
+  if (RealNow() >= next_retention_) {
     Retain();
     // Often enough that things go within an eighth of their time, but each look costs a snapshot.
     next_retention_ =
         RealNow() + std::max(options_.detection_period, std::min(retention_ / 8, absl::Minutes(1)));
   }
-  return std::min(absl::Milliseconds(500), std::min(next_detection_, next_retention_) - RealNow());
+  return next_retention_ - RealNow();
 }
 
 }  // namespace dormouse::engine

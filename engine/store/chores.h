@@ -26,8 +26,9 @@ class Chores {
 
   // Acts on a new time at once.
   void NoteClockJump();
-  // For one thread.
+  // Each for one thread. Retention is apart since it can take long.
   absl::Duration Step();
+  absl::Duration RetentionStep();
 
  private:
   format::Micros Now();
@@ -36,7 +37,7 @@ class Chores {
   absl::Status PurgeDeadLetters(const admin::Snapshot& snapshot, const PurgeFilter& filter,
                                 format::Micros latest, Purged& purged);
   void Retain();
-  void CheckClock();
+  void CheckClock(bool settle_doubts);
   absl::Status LimitBackOffs();
   void Detect();
 
@@ -48,6 +49,8 @@ class Chores {
   std::mutex expiry_mutex_;
   std::mutex clock_mutex_;
   absl::Time clock_origin_;  // The wall time at which the monotonic clock read zero.
+  // At first too, since the clock may have been put back while the store was closed.
+  bool back_offs_in_doubt_ = true;
   absl::Duration next_detection_;
   absl::Duration next_retention_;
 };

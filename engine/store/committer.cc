@@ -48,7 +48,7 @@ absl::Status Committer::Refusal(Effect effect, size_t size) const {
                                                    health_.failure().message()));
   }
   const bool grows = effect == Effect::kSave || effect == Effect::kCreate;
-  return grows && disk_.full() ? disk_.NoSpace() : absl::OkStatus();
+  return grows && !disk_.CanTake(size) ? disk_.NoSpace() : absl::OkStatus();
 }
 
 Committer::Result Committer::Commit(format::Change& change, Effect effect, uint64_t next_number) {

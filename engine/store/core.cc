@@ -47,6 +47,7 @@ absl::Status Core::Start(io::FileSystem& files, const std::string& path) {
   DM_RETURN_IF_ERROR(health_.failure());
   DM_RETURN_IF_ERROR(flusher_.Reindex());
 
+  data_.database->set_patient(true);
   settings_ = data_.image->catalog().settings();
   chores_.emplace(options_, parts_, executor_, flusher_);
   clerk_.emplace(parts_, executor_, flusher_, *chores_, health_, files, path);
@@ -77,10 +78,11 @@ void Core::StartWorkers() {
     clerk_->Run(Clerk::kQueries);
     return absl::InfiniteDuration();
   });
-  chore_worker_.emplace("dormouse-chores", clerk_->signal(Clerk::kPurges), [this] {
+  purge_worker_.emplace("dormouse-purge", clerk_->signal(Clerk::kPurges), [this] {
     clerk_->Run(Clerk::kPurges);
-    return chores_->Step();
+    return chores_->RetentionStep();
   });
+  chore_worker_.emplace("dormouse-chores", chore_signal_, [this] { return chores_->Step(); });
 }
 
 bool Core::Submit(Command&& command, Completion& completion, Caller caller) {
@@ -96,6 +98,11 @@ bool Core::Submit(Command&& command, Completion& completion, Caller caller) {
   return executor_.Submit(std::move(command), sampled, caller);
 }
 
+void Core::Interrupt(const absl::Status& why) {
+  health_.closing().Set(why);
+  data_.database->set_patient(false);
+}
+
 absl::Status Core::Close() {
   {
     const std::lock_guard watching(clock_watch_->mutex);
@@ -103,6 +110,7 @@ absl::Status Core::Close() {
   }
   // Each is stopped before those that it relies on.
   chore_worker_.reset();
+  purge_worker_.reset();
   query_worker_.reset();
   clerk_->Drain();
   call_worker_.reset();
@@ -117,8 +125,8 @@ absl::Status Core::Close() {
   observers_.events.DropUnreleased();
   DM_RETURN_IF_ERROR(health_.failure());
 
-  // Everything is durable in the journal. The rest makes the next opening quick, and on a full disk
-  // can be done without.
+  // All that was acknowledged is in the journal. The rest makes the next opening quick, and on a
+  // full disk can be done without.
   const auto unless_full = [](const absl::Status& status) {
     return ErrorOf(status) == Error::kNoSpace ? absl::OkStatus() : status;
   };

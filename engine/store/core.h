@@ -30,7 +30,7 @@ class Core {
   bool failed() const { return health_.failed(); }
 
   // From now on, calls that would wait or work for long are told `why` instead.
-  void Interrupt(const absl::Status& why) { health_.closing().Set(why); }
+  void Interrupt(const absl::Status& why);
   // Must come after Interrupt and before destruction. REQUIRES: no Submit is under way or follows.
   absl::Status Close();
 
@@ -72,11 +72,13 @@ class Core {
 
   std::shared_ptr<ClockWatch> clock_watch_ = std::make_shared<ClockWatch>();
   std::shared_ptr<std::function<void()>> on_jump_;
+  Signal chore_signal_;
   std::optional<Worker> room_worker_;
   std::optional<Worker> flush_worker_;
   std::optional<Worker> sync_worker_;
   std::optional<Worker> call_worker_;
   std::optional<Worker> query_worker_;
+  std::optional<Worker> purge_worker_;
   std::optional<Worker> chore_worker_;
 };
 

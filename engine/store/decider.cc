@@ -93,7 +93,9 @@ void Decider::Sweep(rules::Draft& draft, cache::Reader& reader, rules::Decision&
 // step. After a few steps, it is enough that `found_enough()`.
 bool Decider::CatchUp(Try& attempt, absl::FunctionRef<bool()> found_enough) {
   const bool all_fired = image_.Advance(attempt.draft.now());
-  const std::vector<InstanceId> unswept = Unswept(image_.catalog(), attempt.reader);
+  const std::vector<InstanceId> unswept = attempt.call.may_sweep
+                                              ? Unswept(image_.catalog(), attempt.reader)
+                                              : std::vector<InstanceId>();
   if (attempt.reader.missed()) return false;
   if (all_fired && unswept.empty()) return true;
   const bool enough = attempt.call.steps >= kStepsBeforeLooking && found_enough();
@@ -125,7 +127,7 @@ std::vector<KindStats> Decider::Survey(Try& attempt, bool only_unserved) {
     if (served && only_unserved) continue;
     const std::vector<InstanceId> first = attempt.reader.Front(
         std::array{QueueId{number, Lane::Ready}, QueueId{number, Lane::Timer}}, 1);
-    if (attempt.reader.missed()) return {};
+    if (attempt.reader.missed()) continue;  // To ask for all that it needs in one go.
     KindStats& stats = kinds.emplace_back(CountsOf(kind));
     if (first.empty()) continue;
     stats.runnable_since = absl::FromUnixMicros(

@@ -27,6 +27,10 @@ DiskSpace::DiskSpace(io::FileSystem& files, std::string store)
   has_reserve_ = reserve.ok() && reserve->size == kReserveBytes;
 }
 
+bool DiskSpace::CanTake(uint64_t bytes) const {
+  return !full() && owed_ + bytes + kMargin / 2 <= free_;
+}
+
 absl::Status DiskSpace::NoSpace() const {
   return MakeError(Error::kNoSpace, "the disk under " + store_ +
                                         " is full; saves resume by themselves when it has room");
@@ -41,7 +45,7 @@ uint64_t DiskSpace::Review() {
   const std::lock_guard lock(mutex_);
   // Half, because what the journal takes will be owed to the database as well.
   const auto allowance = [this] {
-    const uint64_t free = FreeBytes(files_, store_);
+    const uint64_t free = free_ = FreeBytes(files_, store_);
     const uint64_t needed = owed_ + kMargin;
     return free > needed ? (free - needed) / 2 : 0;
   };

@@ -20,6 +20,8 @@ class DiskSpace {
 
   // While this holds, nothing may be created or saved.
   bool full() const { return full_.load(std::memory_order_relaxed); }
+  // Whether it is not, and had room for this much more when it was last looked at.
+  bool CanTake(uint64_t bytes) const;
   absl::Status NoSpace() const;
 
   // About how much the next write-back will need.
@@ -40,6 +42,7 @@ class DiskSpace {
   bool has_reserve_ = false;
   std::atomic<bool> full_ = false;
   std::atomic<uint64_t> owed_ = 0;
+  std::atomic<uint64_t> free_ = 0;
 };
 
 }  // namespace dormouse::engine

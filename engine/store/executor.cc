@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <future>
 #include <utility>
+#include <variant>
 
 #include "absl/time/clock.h"
 #include "dormouse/errors.h"
@@ -147,8 +148,14 @@ Executor::Next Executor::Commit(Call& call, Thread thread, std::unique_lock<std:
   attempt.commit =
       parts_.committer.Commit(outcome.change, outcome.decision.effect, outcome.next_number);
   outcome.status = attempt.commit.refusal;
+  if (outcome.preliminary && attempt.commit.verdict != Verdict::kCommitted &&
+      !std::holds_alternative<command::Claim>(*call.command)) {
+    call.may_sweep = false;  // It only reads, and that must work when nothing can be written.
+    return Next::kRetry;
+  }
   switch (attempt.commit.verdict) {
     case Verdict::kCommitted:
+      if (outcome.decision.effect != Effect::kRelease) backlog_busy_after_.reset();
       NoteCommitted(attempt);
       return Next::kAnswer;
     case Verdict::kNoRoom:
@@ -159,9 +166,12 @@ Executor::Next Executor::Commit(Call& call, Thread thread, std::unique_lock<std:
       if (outcome.status.ok()) return Next::kRetry;
       break;
     case Verdict::kOverloaded:
+      // Those in the backlog share one deadline, or each would hold the rest up in turn.
       if (call.caller == Caller::kBlocking && ErrorOf(outcome.status) == Error::kBusy &&
-          HasTimeLeft(call.busy_after, busy_timeout_))
+          HasTimeLeft(thread == Thread::kOurs ? backlog_busy_after_ : call.busy_after,
+                      busy_timeout_)) {
         return Next::kStall;
+      }
       break;
     case Verdict::kRefused:
       break;

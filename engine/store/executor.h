@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <mutex>
+#include <optional>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
@@ -81,6 +82,7 @@ class Executor {
   const Parts parts_;
   const journal::Stage durable_;
   const absl::Duration busy_timeout_;
+  std::optional<absl::Duration> backlog_busy_after_;  // Guarded by the mutex.
 };
 
 }  // namespace dormouse::engine

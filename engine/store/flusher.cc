@@ -49,7 +49,7 @@ bool Flusher::Due() const {
 
 void Flusher::NoteCommit() {
   if (!dirty_since_) dirty_since_ = RealNow();
-  disk_.set_owed(unwritten_bytes());
+  disk_.set_owed(owed_bytes());
   if (asked_ || !Due()) return;
   asked_ = true;
   signal_.Raise();
@@ -108,6 +108,7 @@ absl::StatusOr<format::Position> Flusher::WriteBack(bool to_flush) {
   std::unique_lock lock(mutex_);
   const format::Position position = data_.journal->appended();
   unflushed_bytes_ = unwritten_bytes();
+  unflushed_owed_ = owed_bytes();
   frozen_ = data_.image->Freeze();
   if (to_flush) {
     flushing_ = true;
@@ -117,14 +118,14 @@ absl::StatusOr<format::Position> Flusher::WriteBack(bool to_flush) {
   lock.unlock();
 
   // A clean entry can be evicted, and its stamp with it, so it must be durable first. If the
-  // journal has no room, only releases are left unwritten.
+  // journal has no room, only releases are left, and they may go ahead of it.
   absl::Status status = data_.journal->Await(position, Stage::kSynced);
   if (status.ok() || ErrorOf(status) == Error::kNoSpace)
     status = cache::WriteBack(frozen_, mutex_, *data_.image, *data_.database);
   health_.Report(status);
   DM_RETURN_IF_ERROR(status);
   lock.lock();
-  unflushed_bytes_ = data_.image->lent_bytes();
+  unflushed_bytes_ = unflushed_owed_ = data_.image->lent_bytes();
   return position;
 }
 
@@ -140,13 +141,14 @@ absl::Status Flusher::Flush() {
   const std::lock_guard lock(mutex_);
   flushing_ = false;
   flushing_since_.reset();
-  unflushed_bytes_ = 0;
+  unflushed_bytes_ = unflushed_owed_ = 0;
   journal_flushed_ = journal_frozen_;
-  disk_.set_owed(unwritten_bytes());
+  disk_.set_owed(owed_bytes());
   return absl::OkStatus();
 }
 
 absl::StatusOr<std::shared_ptr<const admin::Snapshot>> Flusher::TakeSnapshot(format::Micros now) {
+  if (data_.database->waiting_for_space()) return disk_.NoSpace();
   const std::lock_guard writing(write_mutex_);
   DM_RETURN_IF_ERROR(WriteBack(/*to_flush=*/false).status());
   return std::make_shared<admin::Snapshot>(*data_.database, frozen_.catalog, now,

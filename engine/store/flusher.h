@@ -45,6 +45,7 @@ class Flusher {
 
  private:
   uint64_t unwritten_bytes() const { return data_.image->dirty_bytes() + unflushed_bytes_; }
+  uint64_t owed_bytes() const { return data_.image->changed_bytes() + unflushed_owed_; }
   bool Due() const;
   bool Idle();
   absl::Duration WaitForCompaction() const;
@@ -64,6 +65,7 @@ class Flusher {
   bool asked_ = false;
   bool flushing_ = false;
   uint64_t unflushed_bytes_ = 0;  // The memory of what has been frozen since the last flush.
+  uint64_t unflushed_owed_ = 0;   // What that will take on the disk, at most.
   uint64_t journal_frozen_ = 0;   // Journal::consumed() when the last flush started,
   uint64_t journal_flushed_ = 0;  // and the same for the last one that finished.
   std::optional<absl::Duration> dirty_since_;     // The first commit since that start,

@@ -198,7 +198,7 @@ struct LoadOptions {
 
 struct ClaimOptions {
   // At least 1. A claim may return fewer than are runnable: at most 1,024, and fewer still when
-  // their states would fill a good part of the memory budget.
+  // their blobs would fill a good part of the memory budget.
   uint64_t max = 1;
   // How long to wait when none is runnable. May be absl::InfiniteDuration().
   absl::Duration wait = absl::ZeroDuration();

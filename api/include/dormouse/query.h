@@ -118,7 +118,7 @@ struct PurgeFilter {
   // At least, by an instance's `updated` or a dead letter's `died`.
   absl::Duration older_than = absl::ZeroDuration();
   bool completed = true;
-  bool uninitialized = true;  // Those that are not locked.
+  bool uninitialized = true;  // Those that are neither locked nor completed.
   bool dead_letters = true;
   std::optional<std::string> type{};  // If given, no dead letter matches.
   uint64_t max = UINT64_MAX;          // Instances and dead letters together.

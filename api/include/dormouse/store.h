@@ -80,7 +80,7 @@ struct Loaded : Grant {
 };
 
 // One running host, whose locks share a lease. It unregisters itself. Thread-safe. Once the lease
-// has lapsed or ended, every call gives `lease_expired`: register again.
+// has lapsed or ended, every call but a release gives `lease_expired`: register again.
 class Owner {
  public:
   Owner(Owner&& other) noexcept = default;

@@ -8,6 +8,7 @@
 #include "tests/support/testing.h"
 #include "tools/workload/driver.h"
 #include "tools/workload/inputs.h"
+#include "tools/workload/text.h"
 
 namespace dormouse::workload {
 namespace {
@@ -131,6 +132,15 @@ TEST_F(CycleTest, TakesStatesFromFiles) {
 
   options_.states = scratch_.path();
   EXPECT_OK(RunWith(Fault::kNone));
+}
+
+TEST(Text, FormatsFigures) {
+  EXPECT_EQ(FormatCount(999), "999");
+  EXPECT_EQ(FormatCount(1'234'567), "1,234,567");
+  EXPECT_EQ(FormatMicroseconds(0.841), "0.84 us");
+  EXPECT_EQ(FormatMicroseconds(212.4), "212 us");
+  EXPECT_EQ(FormatMicroseconds(999.7), "1.00 ms");
+  EXPECT_EQ(FormatMicroseconds(12.5e6), "12.5 s");
 }
 
 }  // namespace

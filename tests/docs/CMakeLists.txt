@@ -1,0 +1,28 @@
+# Writes the C++ blocks of a Markdown page, after `prelude`, to `output`.
+function(extract_code page prelude output)
+  set(page ${PROJECT_SOURCE_DIR}/${page})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page})
+  file(READ ${page} rest)
+  if(NOT rest MATCHES "```cpp\n")
+    message(FATAL_ERROR "${page} has no C++")
+  endif()
+  set(code "${prelude}")
+  while(rest MATCHES "```cpp\n(([^`]|`[^`])*)```(.*)")
+    string(APPEND code "${CMAKE_MATCH_1}")
+    set(rest "${CMAKE_MATCH_3}")
+  endwhile()
+  file(CONFIGURE OUTPUT ${output} CONTENT "@code@" @ONLY)
+endfunction()
+
+extract_code(README.md "" readme.cc)
+extract_code(docs/api.md
+             "#include <iostream>\n#include \"dormouse/store.h\"\nusing namespace dormouse;\n" api.cc)
+dormouse_program(readme_example SOURCES ${CMAKE_CURRENT_BINARY_DIR}/readme.cc
+                 ${CMAKE_CURRENT_BINARY_DIR}/api.cc PRIVATE dormouse::store)
+set_target_properties(readme_example PROPERTIES
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+
+add_test(NAME Docs.TheFirstProgramWakesItsOrder COMMAND readme_example)
+set_tests_properties(Docs.TheFirstProgramWakesItsOrder PROPERTIES
+                     PASS_REGULAR_EXPRESSION "^woke awaiting payment\n$"
+                     ENVIRONMENT "TSAN_OPTIONS=${rocksdb_tsan_options}")
