@@ -102,7 +102,7 @@ const CycleResult* Median(std::vector<CycleResult>& results) {
 void PrintRow(std::string_view name, const CycleResult& result) {
   std::cout << absl::StrFormat("  %-9s %9s", name,
                                workload::FormatCount(std::llround(result.cycles_per_s)));
-  for (const workload::Latency& latency : {result.load_us, result.save_us, result.durable_us}) {
+  for (const Latency& latency : {result.load_us, result.save_us, result.durable_us}) {
     std::cout << absl::StrFormat(" %11s %9s", workload::FormatMicroseconds(latency.p50),
                                  workload::FormatMicroseconds(latency.p99));
   }

@@ -13,8 +13,8 @@ namespace dormouse::engine {
 struct Budget {
   explicit Budget(uint64_t total)
       : block_cache(std::max<uint64_t>(total / 8, 256 << 10)),
-        image(total / 16 * 13),
-        unwritten(total / 4 * 3),
+        image(total / 16 * 11),
+        write_back(total / 16 * 7),
         unsynced(std::max<uint64_t>(total / 4, 1 << 20)),
         backlog(std::max<uint64_t>(total / 16, 1 << 20)),
         claim(total / 8),
@@ -23,12 +23,13 @@ struct Budget {
                                      32 << 20)) {}
 
   uint64_t block_cache;
-  uint64_t image;  // Resident instances and queues, and the memtables during a write-back.
-  // Of the image: changes that are not yet flushed. A write-back starts at half of this.
-  uint64_t unwritten;
-  uint64_t unsynced;  // Of those, the bytes that the journal has yet to sync.
-  uint64_t backlog;   // Saves that are waiting for a read.
-  uint64_t claim;     // The states that one claim returns.
+  // Resident instances and queues, and the memtables. Changes that are not yet flushed may take all
+  // of it. What the two leave of the budget is for compaction, sorting and the allocator's waste.
+  uint64_t image;
+  uint64_t write_back;  // One starts when unflushed changes take this much.
+  uint64_t unsynced;    // What the journal has yet to sync.
+  uint64_t backlog;     // Saves that are waiting for a read.
+  uint64_t claim;       // The states that one claim returns.
   // On disk. A write-back starts after this much journal at the latest, which may reach twice as
   // much.
   uint64_t journal;

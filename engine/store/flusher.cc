@@ -30,7 +30,7 @@ double Ratio(uint64_t amount, uint64_t bound) {
 double Flusher::pressure() const {
   const journal::Journal& journal = *data_.journal;
   const format::Position synced = journal.reached(Stage::kSynced);
-  return std::max({Ratio(unwritten_bytes(), budget_.unwritten),
+  return std::max({Ratio(unwritten_bytes(), budget_.image),
                    Ratio(journal.consumed() - journal_flushed_, 2 * budget_.journal),
                    Ratio(journal.appended() - synced, budget_.unsynced)});
 }
@@ -43,7 +43,7 @@ bool Flusher::Due() const {
   const uint64_t journal_bytes = disk_.full() ? kFullDiskJournalBytes
                                               : std::clamp(kJournalPerDirtyByte * unwritten_bytes(),
                                                            budget_.journal / 8, budget_.journal);
-  return unwritten_bytes() >= budget_.unwritten / 2 ||
+  return unwritten_bytes() >= budget_.write_back ||
          data_.journal->consumed() - journal_frozen_ >= journal_bytes;
 }
 
@@ -167,7 +167,7 @@ absl::Status Flusher::Reindex() {
   image.set_indexed({});
   DM_RETURN_IF_ERROR(Flush());
   DM_RETURN_IF_ERROR(
-      admin::Reindex(*data_.database, data_.journal->appended(), wanted, budget_.unwritten / 2));
+      admin::Reindex(*data_.database, data_.journal->appended(), wanted, budget_.write_back));
   image.set_indexed(std::move(wanted));
   return Flush();
 }

@@ -55,7 +55,7 @@ absl::StatusOr<Data> Recover(const std::shared_ptr<io::FileSystem>& files, const
   std::mutex mutex;  // Nobody else has the image yet.
   const auto redo = [&](format::Change& change, format::Position end) {
     // It takes a journal that was written under a larger budget to get here.
-    const bool overfull = data.image->dirty_bytes() > budget.unwritten;
+    const bool overfull = data.image->dirty_bytes() > budget.image;
     DM_RETURN_IF_ERROR(Redo(change, data, mutex));
     if (!overfull) return absl::OkStatus();
     cache::Frozen frozen = data.image->Freeze();

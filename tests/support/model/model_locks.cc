@@ -45,6 +45,8 @@ Outcome Model::Do(const command::Claim& command) {
     if (!batch.empty() && (BacksOff(record) || BacksOff(*batch.front()))) break;
     batch.push_back(&record);
     bytes += record.data.state.size();
+    for (const auto& [name, value] : record.data.metadata) bytes += value.size();
+    for (const auto& [key, value] : record.data.key_values) bytes += value.size();
     for (const Message& message : record.inbox) bytes += message.payload.size();
   }
   if (bytes > memory_budget_ / 8) {
