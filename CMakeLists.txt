@@ -20,8 +20,8 @@ function(dormouse_configure target)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
 endfunction()
 
-# Defines the static library dormouse::<name>. AS_ONE compiles it as one translation unit, which takes
-# a third of the time and lets the compiler inline across its files.
+# Defines the static library dormouse::<name>. AS_ONE compiles it as one translation unit, which is
+# quicker and lets the compiler inline across its files.
 function(dormouse_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "AS_ONE" "" "SOURCES;PUBLIC;PRIVATE")
   add_library(dormouse_${name} STATIC ${arg_SOURCES})

@@ -151,8 +151,8 @@ void Image::EvictSome() {
   // In step with the excess, so that it keeps up with large values. Two rounds see every entry lose
   // its second chance.
   const size_t candidates = instances_.candidates() + rows_.candidates();
-  size_t effort = std::min({16 + (bytes() - capacity_) / 64, size_t{1024}, 2 * candidates});
-  for (; effort > 0 && bytes() > capacity_; --effort) {
+  size_t effort = std::min({16 + (bytes() - limit()) / 64, size_t{1024}, 2 * candidates});
+  for (; effort > 0 && bytes() > limit(); --effort) {
     if (clean_bytes(rows_) > clean_bytes(instances_)) {
       rows_.TryEvict([](const RowTable::Entry& /*entry*/) {});
     } else if (instances_.candidates() > 0) {

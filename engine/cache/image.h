@@ -3,6 +3,7 @@
 #ifndef DORMOUSE_ENGINE_CACHE_IMAGE_H_
 #define DORMOUSE_ENGINE_CACHE_IMAGE_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <optional>
 #include <string>
@@ -29,7 +30,7 @@ struct Frozen {
 // Not thread-safe.
 class Image {
  public:
-  // Evicts to stay within `capacity` bytes.
+  // Evicts to stay within `capacity` bytes, and with lent_bytes() within a third more.
   Image(format::Micros now, size_t capacity);
 
   // Starts from the catalog that the last write-back stored.
@@ -48,12 +49,12 @@ class Image {
   bool Advance(format::Micros now);
 
   Frozen Freeze();
-  // How much of the capacity the database is using for what it has not yet flushed.
+  // The memory that the database is using for what it has not yet flushed.
   size_t lent_bytes() const { return lent_bytes_; }
   void set_lent_bytes(size_t bytes) { lent_bytes_ = bytes; }
   // Evicts clean entries if it is over its capacity, with bounded work.
   void Evict() {
-    if (bytes() > capacity_) EvictSome();
+    if (bytes() > limit()) EvictSome();
   }
 
   size_t bytes() const {
@@ -87,6 +88,7 @@ class Image {
   absl::Status ApplyEdit(format::InstanceEdit& edit, Stamp stamp);
   void ApplyEdit(format::RowEdit& edit, Stamp stamp);
   void Schedule(const format::Place& place, InstanceTable::Entry& entry);
+  size_t limit() const { return capacity_ + std::min(lent_bytes_, capacity_ / 3); }
   void EvictSome();
 
   const size_t capacity_;

@@ -13,8 +13,9 @@ namespace dormouse::engine {
 struct Budget {
   explicit Budget(uint64_t total)
       : block_cache(std::max<uint64_t>(total / 8, 256 << 10)),
-        image(total / 16 * 11),
-        write_back(total / 16 * 7),
+        image(total / 32 * 19),
+        unwritten(total / 16 * 11),
+        write_back(total / 32 * 13),
         unsynced(std::max<uint64_t>(total / 4, 1 << 20)),
         backlog(std::max<uint64_t>(total / 16, 1 << 20)),
         claim(total / 8),
@@ -23,10 +24,11 @@ struct Budget {
                                      32 << 20)) {}
 
   uint64_t block_cache;
-  // Resident instances and queues, and the memtables. Changes that are not yet flushed may take all
-  // of it. What the two leave of the budget is for compaction, sorting and the allocator's waste.
+  // Resident instances and queues. What this and the block cache leave of the budget is for the
+  // memtables, compaction, and the allocator, whose threads do not share what they have freed.
   uint64_t image;
-  uint64_t write_back;  // One starts when unflushed changes take this much.
+  uint64_t unwritten;   // Changes that are not yet flushed, in the image or the memtables.
+  uint64_t write_back;  // One starts when those take this much.
   uint64_t unsynced;    // What the journal has yet to sync.
   uint64_t backlog;     // Saves that are waiting for a read.
   uint64_t claim;       // The states that one claim returns.

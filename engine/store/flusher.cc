@@ -30,7 +30,7 @@ double Ratio(uint64_t amount, uint64_t bound) {
 double Flusher::pressure() const {
   const journal::Journal& journal = *data_.journal;
   const format::Position synced = journal.reached(Stage::kSynced);
-  return std::max({Ratio(unwritten_bytes(), budget_.image),
+  return std::max({Ratio(unwritten_bytes(), budget_.unwritten),
                    Ratio(journal.consumed() - journal_flushed_, 2 * budget_.journal),
                    Ratio(journal.appended() - synced, budget_.unsynced)});
 }
