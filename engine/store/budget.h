@@ -14,7 +14,7 @@ struct Budget {
   explicit Budget(uint64_t total)
       : block_cache(std::max<uint64_t>(total / 8, 256 << 10)),
         image(total / 32 * 19),
-        unwritten(total / 16 * 11),
+        unwritten(total / 8 * 5),
         write_back(total / 32 * 13),
         unsynced(std::max<uint64_t>(total / 4, 1 << 20)),
         backlog(std::max<uint64_t>(total / 16, 1 << 20)),
