@@ -6,6 +6,8 @@
 namespace dormouse {
 namespace {
 
+thread_local bool spare_gone = false;  // Other thread-locals may free Bytes later still.
+
 // Each save frees one state and makes another of much the same size. From about 1 KiB, glibc does
 // both by its slow path, through memory that is not in the cache. So each thread keeps the last.
 class Spare {
@@ -15,7 +17,7 @@ class Spare {
   Spare& operator=(const Spare&) = delete;
   ~Spare() {
     ::operator delete(memory_);
-    gone_ = true;
+    spare_gone = true;
   }
 
   static void* Allocate(size_t size) {
@@ -34,7 +36,7 @@ class Spare {
   }
 
  private:
-  static bool Suits(size_t size) { return size >= 1024 && size <= 64 << 10 && !gone_; }
+  static bool Suits(size_t size) { return size >= 1024 && size <= 64 << 10 && !spare_gone; }
   // Rounded up by at most a sixteenth, so that near sizes can share.
   static size_t CapacityFor(size_t size) {
     if (size < 1024 || size > 64 << 10) return size;
@@ -46,7 +48,6 @@ class Spare {
     return spare;
   }
 
-  static inline thread_local bool gone_ = false;  // Other thread-locals may free Bytes later still.
   void* memory_ = nullptr;
   size_t capacity_ = 0;
 };

@@ -16,7 +16,8 @@ absl::Status Reindex(storage::Database& database, format::Position position,
   uint64_t unflushed = 0;
   const auto write = [&]() -> absl::StatusOr<bool> {
     DM_ASSIGN_OR_RETURN(const size_t bytes, database.WriteBatch());
-    if ((unflushed += bytes) < memory_bytes) return true;
+    unflushed += bytes;
+    if (unflushed < memory_bytes) return true;
     unflushed = 0;
     DM_RETURN_IF_ERROR(database.Flush(position));
     return true;

@@ -78,7 +78,7 @@ std::string Situation(const Draft& draft, const Working& instance, const Record&
         "It completed as %s at %s, and will not run again. A purge or a delete removes it.",
         NameOf(StatusOf(head)), TimeText(head.saved()));
   }
-  const std::string suspension =
+  std::string suspension =
       !head.suspended() ? ""
                         : StrFormat("It is suspended, with the reason %s. Resume it to let it run.",
                                     Quoted(notes.suspension_reason));

@@ -30,8 +30,9 @@ Items Merge(const Items& old, const Items& removed, const Items& set) {
 }
 
 absl::Status SetPart(Working& instance, format::Part part, absl::StatusOr<Bytes> bytes) {
-  if (bytes.ok()) instance.Set(part, *std::move(bytes));
-  return bytes.status();
+  if (!bytes.ok()) return bytes.status();
+  instance.Set(part, *std::move(bytes));
+  return absl::OkStatus();
 }
 
 absl::Status EditTimers(const Draft& draft, Working& instance, const Changes& changes) {

@@ -16,7 +16,8 @@ endfunction()
 
 extract_code(README.md "" readme.cc)
 extract_code(docs/api.md
-             "#include <iostream>\n#include \"dormouse/store.h\"\nusing namespace dormouse;\n" api.cc)
+             "#include <iostream>\n#include \"dormouse/store.h\"\nusing namespace dormouse;  // NOLINT\n"
+             api.cc)
 dormouse_program(readme_example SOURCES ${CMAKE_CURRENT_BINARY_DIR}/readme.cc
                  ${CMAKE_CURRENT_BINARY_DIR}/api.cc PRIVATE dormouse::store)
 set_target_properties(readme_example PROPERTIES

@@ -97,7 +97,9 @@ class Kill : public ::testing::TestWithParam<std::tuple<std::string, std::string
     for (const Grant& grant : grants) {
       EXPECT_GT(grant.fence, report_->fence.load());
       ExpectWhole(grant, ++save);
-      EXPECT_OK(Call(*store, command::Release{{owner, grant.id, grant.fence}}).Wait());
+      // Unstarted, or an instance that two audits claim with no save between would back off.
+      const LockToken lock{owner, grant.id, grant.fence};
+      EXPECT_OK(Call(*store, command::Release{.lock = lock, .unstarted = true}).Wait());
       ExpectOnlyItsKey(*store, owner, save);
     }
     EXPECT_OK(store->Close());

@@ -32,11 +32,11 @@ class Database {
  public:
   enum class Manifest : uint8_t { kReplaced, kAppended };
 
-  static absl::StatusOr<std::unique_ptr<Database>> Open(std::shared_ptr<io::FileSystem> files,
-                                                        const std::string& path,
-                                                        Manifest manifest = Manifest::kReplaced) {
+  static absl::StatusOr<std::unique_ptr<Database>> Open(
+      const std::shared_ptr<io::FileSystem>& files, const std::string& path,
+      Manifest manifest = Manifest::kReplaced) {
     auto database = std::make_unique<Database>();
-    database->env_ = NewRocksEnv(std::move(files));
+    database->env_ = NewRocksEnv(files);
     rocksdb::Options options;
     options.env = database->env_.get();
     options.info_log = std::make_shared<SilentLogger>();

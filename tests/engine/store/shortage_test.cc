@@ -1,5 +1,6 @@
 // One call, or one instance, must not take more than its share of a disk, of memory or of time.
 
+#include <algorithm>
 #include <atomic>
 #include <memory>
 #include <string>
@@ -82,10 +83,8 @@ TEST_F(Shortage, EarlyMessagesKeepTheirOrderWhileManyBetweenThemExpire) {
   }
   ASSERT_OK(store_->Post({.key = "other"}));
   Open({.clock = clock});
-  std::vector<Bytes> delivered;
   const Loaded created = Must(owner_->LoadOrCreate("k", {Id(1), "t"}));
-  for (const Message& message : created.messages) delivered.push_back(message.payload);
-  EXPECT_EQ(delivered, lasting);
+  EXPECT_TRUE(std::ranges::equal(created.messages, lasting, {}, &Message::payload));
   clock->Advance(absl::Hours(25));  // Finds any entry of the expiry index that was left behind.
   const Stats stats = Must(store_->Stats());
   EXPECT_EQ(stats.early_messages, 0U);
