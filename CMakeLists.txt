@@ -13,34 +13,35 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 
 # Gives one of our targets the language level, the warnings and the root for "engine/..." includes.
-function(dormouse_configure target)
+# `as_one` compiles it as one translation unit, which is quicker and lets the compiler inline across
+# its files.
+function(dormouse_configure target as_one)
   target_compile_features(${target} PUBLIC cxx_std_20)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion
                                            -Wno-sign-conversion -Wnon-virtual-dtor)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
+  if(as_one AND NOT DEFINED CMAKE_UNITY_BUILD)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+    # In so large a unit, GCC would stop inlining even a Status's destructor.
+    target_compile_options(${target} PRIVATE
+      "$<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=200;--param=max-inline-insns-auto=40>")
+  endif()
 endfunction()
 
-# Defines the static library dormouse::<name>. AS_ONE compiles it as one translation unit, which is
-# quicker and lets the compiler inline across its files.
+# Defines the static library dormouse::<name>.
 function(dormouse_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "AS_ONE" "" "SOURCES;PUBLIC;PRIVATE")
   add_library(dormouse_${name} STATIC ${arg_SOURCES})
   add_library(dormouse::${name} ALIAS dormouse_${name})
-  dormouse_configure(dormouse_${name})
-  if(arg_AS_ONE AND NOT DEFINED CMAKE_UNITY_BUILD)
-    set_target_properties(dormouse_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-    # In so large a unit, GCC would stop inlining even a Status's destructor.
-    target_compile_options(dormouse_${name} PRIVATE
-      "$<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=200;--param=max-inline-insns-auto=40>")
-  endif()
+  dormouse_configure(dormouse_${name} ${arg_AS_ONE})
   target_link_libraries(dormouse_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
 endfunction()
 
 # Defines a program, which lands in bin/.
 function(dormouse_program name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PRIVATE")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "AS_ONE" "" "SOURCES;PRIVATE")
   add_executable(${name} ${arg_SOURCES})
-  dormouse_configure(${name})
+  dormouse_configure(${name} ${arg_AS_ONE})
   target_link_libraries(${name} PRIVATE ${arg_PRIVATE})
 endfunction()
 

@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -33,6 +34,11 @@ Expected Parse(const std::string& text, absl::Duration& value) {
     return "a duration such as 250ms, 30s or 1h30m";
   }
   value = parsed;
+  return std::nullopt;
+}
+
+Expected Parse(const std::string& text, bool& value) {
+  if (!absl::SimpleAtob(text, &value)) return "true or false";
   return std::nullopt;
 }
 
@@ -68,6 +74,7 @@ Expected Parse(const std::string& text, std::optional<Value>& value) {
 }
 
 std::string Print(NamedEnum auto value) { return std::string(NameOf(value)); }
+std::string Print(bool value) { return value ? "true" : "false"; }
 std::string Print(uint64_t value) { return std::to_string(value); }
 std::string Print(const std::vector<std::string>& names) { return absl::StrJoin(names, ","); }
 std::string Print(absl::Duration value) {
@@ -89,6 +96,19 @@ absl::Status SetField(Settings& settings, const std::string& name, const std::st
   return status;
 }
 
+template <class Settings>
+Named<std::string> PrintFields(const Settings& settings) {
+  Named<std::string> texts;
+  Settings::Fields(settings, [&](const char* name, const auto& field) {
+    if constexpr (!requires { field.has_value(); }) {
+      texts.emplace(name, Print(field));
+    } else if (field) {
+      texts.emplace(name, Print(*field));
+    }
+  });
+  return texts;
+}
+
 }  // namespace
 
 absl::Status SetByName(Options& options, std::string_view name, std::string_view text) {
@@ -99,12 +119,13 @@ absl::Status SetByName(LockSettings& settings, std::string_view name, std::strin
   return SetField(settings, std::string(name), std::string(text));
 }
 
-Named<std::string> ToText(const StoreSettings& settings) {
-  Named<std::string> texts;
-  StoreSettings::Fields(settings, [&](const char* name, const auto& field) {
-    if (field) texts.emplace(name, Print(*field));
-  });
-  return texts;
+absl::Status SetByName(HostSettings& settings, std::string_view name, std::string_view text) {
+  return SetField(settings, std::string(name), std::string(text));
 }
+
+Named<std::string> ToText(const StoreSettings& settings) { return PrintFields(settings); }
+Named<std::string> ToText(const Options& options) { return PrintFields(options); }
+Named<std::string> ToText(const LockSettings& settings) { return PrintFields(settings); }
+Named<std::string> ToText(const HostSettings& settings) { return PrintFields(settings); }
 
 }  // namespace dormouse

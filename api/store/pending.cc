@@ -24,6 +24,7 @@ void Pending<T>::Then(absl::AnyInvocable<void(Result)> callback) && {
 template class Pending<void>;
 template class Pending<bool>;
 template class Pending<uint64_t>;
+template class Pending<BackupInfo>;
 template class Pending<DeadLetterListing>;
 template class Pending<Explanation>;
 template class Pending<Instance>;

@@ -274,6 +274,14 @@ Pending<Purged> Store::PurgeAsync(PurgeFilter filter) {
   return Session::Start<Purged>(session_, command::Purge{std::move(filter)});
 }
 
+absl::StatusOr<BackupInfo> Store::Backup(std::string directory, BackupOptions options) {
+  return Session::Call<BackupInfo>(session_.get(), command::Backup{std::move(directory), options});
+}
+
+Pending<BackupInfo> Store::BackupAsync(std::string directory, BackupOptions options) {
+  return Session::Start<BackupInfo>(session_, command::Backup{std::move(directory), options});
+}
+
 absl::StatusOr<Snapshot> Store::TakeSnapshot() {
   return Session::Call<Snapshot>(session_.get(), command::TakeSnapshot{});
 }

@@ -112,6 +112,10 @@ class Checker {
   void operator()(const command::Purge& command) {
     Require(command.filter.older_than >= absl::ZeroDuration(), "older_than must not be negative");
   }
+  void operator()(const command::Backup& command) {
+    Require(!command.directory.empty(), "the directory's path is empty");
+    Require(command.options.keep != 0U, "keep must be at least 1");
+  }
   void operator()(const command::Get& command) { Id(command.id); }
   void operator()(const command::Explain& command) { Id(command.id); }
   // No value of the other commands' fields is wrong.

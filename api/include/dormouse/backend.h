@@ -12,6 +12,7 @@
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
+#include "dormouse/backup.h"
 #include "dormouse/changes.h"
 #include "dormouse/events.h"
 #include "dormouse/id.h"
@@ -121,6 +122,10 @@ struct Purge {  // Purged
   PurgeFilter filter{};
 };
 struct Stats {};  // dormouse::Stats
+struct Backup {   // BackupInfo
+  std::string directory{};
+  BackupOptions options{};
+};
 
 }  // namespace command
 
@@ -130,11 +135,11 @@ using Command =
                  command::Save, command::Release, command::Refresh, command::Post, command::Repost,
                  command::Control, command::Explain, command::Activatable, command::Get,
                  command::List, command::Count, command::DeadLetters, command::TakeSnapshot,
-                 command::DropSnapshot, command::Purge, command::Stats>;
+                 command::DropSnapshot, command::Purge, command::Stats, command::Backup>;
 
 using Reply = std::variant<std::monostate, bool, uint64_t, OwnerId, SnapshotId, Instance, Grant,
                            std::vector<Grant>, News, Explanation, std::vector<std::string>, Listing,
-                           DeadLetterListing, Purged, Stats>;
+                           DeadLetterListing, Purged, Stats, BackupInfo>;
 
 class Completion {
  public:

@@ -35,11 +35,17 @@ struct InstanceId {
   }
 };
 
+// The GUID that the SQL Workflow Instance Store keeps in place of a name, such as a workflow's
+// type: the MD5 of its UTF-16. From the first byte that is not UTF-8 on, the bytes count as they
+// are.
+InstanceId HashedName(std::string_view name);
+
 // One registration of a host. Never reused.
 enum class OwnerId : uint64_t {};
 
-// Rises with every lock that a store grants, and is never reused, even after a crash. Give it to
-// other systems so that they can turn away a holder that has been superseded.
+// Rises with every lock that a store grants, and is never reused: not after a crash, nor, given a
+// sane clock, after going back to a backup or a copy. Give it to other systems so that they can
+// turn away a holder that has been superseded.
 enum class Fence : uint64_t {};
 
 // A Snapshot that is open. The default stands for the store as it is now.

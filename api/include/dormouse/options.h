@@ -114,6 +114,9 @@ struct Options {
   absl::Duration busy_timeout = absl::Seconds(30);
   // How often the store looks for activatable instances, in real time.
   absl::Duration detection_period = absl::Seconds(5);
+  // When false, the store is new and lives in memory alone, outside `memory_budget`, and the path
+  // is only its name. Nothing survives its closing.
+  bool persistence = true;
   // When false, opening a path that holds no store is `not_found`.
   bool create_if_missing = true;
   // When true, callbacks run only inside Store::Poll. Otherwise a thread of the store runs them.
@@ -130,6 +133,7 @@ struct Options {
     visit("memory_budget", self.memory_budget);
     visit("busy_timeout", self.busy_timeout);
     visit("detection_period", self.detection_period);
+    visit("persistence", self.persistence);
   }
 };
 
@@ -147,11 +151,31 @@ struct LockSettings {
   }
 };
 
+// What a Host (dormouse/host.h) does with an instance whose handler has thrown.
+enum class UnhandledAction : uint8_t { kAbandon, kCancel, kTerminate, kAbandonAndSuspend };
+constexpr auto Names(UnhandledAction /*tag*/) {
+  return std::array{"abandon", "cancel", "terminate", "abandon_and_suspend"};
+}
+
+// How a Host keeps instances in memory. Both times count from an instance's becoming idle, and may
+// be infinite.
+struct HostSettings {
+  absl::Duration time_to_persist = absl::InfiniteDuration();  // Then it is saved, and stays locked.
+  absl::Duration time_to_unload = absl::Minutes(1);           // Then it is saved and unlocked.
+  UnhandledAction unhandled_action = UnhandledAction::kAbandonAndSuspend;
+
+  static void Fields(auto& self, auto&& visit) {
+    visit("time_to_persist", self.time_to_persist);
+    visit("time_to_unload", self.time_to_unload);
+    visit("unhandled_action", self.unhandled_action);
+  }
+};
+
 // One running host.
 struct OwnerOptions {
   std::string machine{};  // Not empty.
   std::string address{};  // Optional. `locked` quotes it.
-  // It claims instances of these types. It can load any.
+  // It claims instances of these types, and of those that are their HashedName. It can load any.
   std::vector<std::string> types{};
   // Unless empty, it claims only these versions: each exact, or with one `*` for any text.
   std::vector<std::string> versions{};
@@ -213,9 +237,13 @@ struct ClaimOptions {
 // or a bad value is `invalid`, and the message names it.
 absl::Status SetByName(Options& options, std::string_view name, std::string_view text);
 absl::Status SetByName(LockSettings& settings, std::string_view name, std::string_view text);
+absl::Status SetByName(HostSettings& settings, std::string_view name, std::string_view text);
 
 // The settings that have a value, as text that SetByName reads.
 Named<std::string> ToText(const StoreSettings& settings);
+Named<std::string> ToText(const Options& options);
+Named<std::string> ToText(const LockSettings& settings);
+Named<std::string> ToText(const HostSettings& settings);
 
 }  // namespace dormouse
 

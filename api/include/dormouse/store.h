@@ -238,6 +238,13 @@ class Store : public Queries {
   absl::StatusOr<dormouse::Stats> Stats();
   Pending<dormouse::Stats> StatsAsync();
 
+  // Adds to `directory` a durable backup of all that was acknowledged before the call, while other
+  // calls go on. It copies only the files that no earlier backup there has. Makes the directory if
+  // need be. dormouse/admin.h restores. Refuses: `invalid` (the directory holds something else),
+  // `in_use` (by another backup or a restore).
+  absl::StatusOr<BackupInfo> Backup(std::string directory, BackupOptions options = {});
+  Pending<BackupInfo> BackupAsync(std::string directory, BackupOptions options = {});
+
   // For an event loop on a `polled` store. The descriptor is readable while callbacks are ready,
   // and Poll runs them and returns how many. To hear of runnable work, keep a ClaimAsync or a
   // WaitRunnableAsync pending.

@@ -145,10 +145,13 @@ TEST_F(Durable, AFailedSyncIsOfUnknownOutcomeAndTheStoreRecoversByItself) {
     Open({.memory_budget = 64 << 10});
     ASSERT_OK(Put(*owner_, 1, {.state = "0"}));
     Lock lock = LockOf(1);
-    disk_->SetHook([suffix, failed = std::make_shared<std::atomic<bool>>()](
-                       Operation operation, const std::string& path) {
-      const bool fail =
-          operation == Operation::kSync && path.ends_with(suffix) && !failed->exchange(true);
+    // The journal's failure must meet a save, and not the background's sync of the lock.
+    disk_->SetHook([suffix, saver = std::this_thread::get_id(),
+                    failed = std::make_shared<std::atomic<bool>>()](Operation operation,
+                                                                    const std::string& path) {
+      const bool fail = operation == Operation::kSync && path.ends_with(suffix) &&
+                        (path.ends_with(".sst") || std::this_thread::get_id() == saver) &&
+                        !failed->exchange(true);
       return fail ? MakeError(Error::kIoError, "EIO") : absl::OkStatus();
     });
     size_t acknowledged = 1;

@@ -99,6 +99,9 @@ class Checker {
     Require(command.filter.older_than >= absl::ZeroDuration());
   }
   void Check(const command::Stats& /*command*/) {}
+  void Check(const command::Backup& command) {
+    Require(!command.directory.empty() && command.options.keep != 0U);
+  }
 
  private:
   void Check(const LoadOptions& options) {

@@ -110,6 +110,7 @@ struct Printer {
     return Call("DropSnapshot", c.snapshot);
   }
   static std::string Print(const command::Purge& c) { return Call("Purge", c.filter); }
+  static std::string Print(const command::Backup& c) { return Call("Backup", c.directory); }
   static std::string Print(const command::Stats& /*c*/) { return "Stats()"; }
 
   static std::string Call(const std::string& name, const auto& first, const auto&... rest) {

@@ -124,6 +124,7 @@ class Model {
   // model_control.cc
   Outcome Do(const command::Control& command);
   Outcome Do(const command::Purge& command);
+  static Outcome Do(const command::Backup& /*command*/) { return BackupInfo(); }
   void Delete(InstanceId id);
 
   // model_queries.cc
