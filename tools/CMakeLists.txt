@@ -1,2 +1,3 @@
+add_subdirectory(terminal)
 add_subdirectory(workload)
 add_subdirectory(cli)

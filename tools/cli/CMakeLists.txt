@@ -5,9 +5,14 @@ dormouse_library(cli
   PUBLIC dormouse::api absl::flat_hash_map
   PRIVATE dormouse::json dormouse::store absl::flat_hash_set absl::str_format)
 
+dormouse_library(commands AS_ONE
+  SOURCES stores.cc workload_commands.cc
+  PUBLIC dormouse::store dormouse::terminal absl::str_format
+  PRIVATE dormouse::cli dormouse::workload)
+
 dormouse_program(dormouse
   SOURCES main.cc
-  PRIVATE dormouse::cli dormouse::json dormouse::workload CLI11::CLI11)
+  PRIVATE dormouse::commands CLI11::CLI11)
 target_compile_definitions(dormouse PRIVATE DORMOUSE_VERSION="${PROJECT_VERSION}")
 # Parsing the command line takes no time, and optimizing CLI11 takes a great deal.
 set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O0)
