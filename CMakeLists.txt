@@ -22,9 +22,13 @@ function(dormouse_configure target as_one)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
   if(as_one AND NOT DEFINED CMAKE_UNITY_BUILD)
     set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-    # In so large a unit, GCC would stop inlining even a Status's destructor.
-    target_compile_options(${target} PRIVATE
-      "$<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=200;--param=max-inline-insns-auto=40>")
+    # In so large a unit, GCC would stop inlining even a Status's destructor. Letting it go on slows
+    # the build, which pays only where every call passes.
+    file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+    if(folder MATCHES "^(api/host|api/store|engine|format)")
+      target_compile_options(${target} PRIVATE
+        "$<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=200;--param=max-inline-insns-auto=40>")
+    endif()
   endif()
 endfunction()
 
@@ -34,6 +38,9 @@ function(dormouse_library name)
   add_library(dormouse_${name} STATIC ${arg_SOURCES})
   add_library(dormouse::${name} ALIAS dormouse_${name})
   dormouse_configure(dormouse_${name} ${arg_AS_ONE})
+  # It may end up in a shared library. Nothing may replace its functions, so calls stay direct.
+  set_target_properties(dormouse_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_compile_options(dormouse_${name} PRIVATE -fno-semantic-interposition)
   target_link_libraries(dormouse_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
 endfunction()
 

@@ -1,4 +1,5 @@
 add_subdirectory(store)
 if(DORMOUSE_TOOLS OR DORMOUSE_TESTS OR DORMOUSE_BENCHMARKS)
   add_subdirectory(json)
+  add_subdirectory(ops)
 endif()

@@ -24,6 +24,7 @@ function(dormouse_test name)
 endfunction()
 
 add_subdirectory(support)
+add_subdirectory(api/c)
 add_subdirectory(api/json)
 add_subdirectory(api/store)
 add_subdirectory(docs)

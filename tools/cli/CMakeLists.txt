@@ -1,9 +1,9 @@
 find_package(CLI11 2.1 REQUIRED)
 
-dormouse_library(cli
-  SOURCES batch.cc host_ops.cc labels.cc lines.cc ops.cc query_ops.cc store_ops.cc
-  PUBLIC dormouse::api absl::flat_hash_map
-  PRIVATE dormouse::json dormouse::store absl::flat_hash_set absl::str_format)
+dormouse_library(cli AS_ONE
+  SOURCES batch.cc lines.cc
+  PUBLIC dormouse::ops
+  PRIVATE dormouse::json dormouse::store absl::str_format)
 
 dormouse_library(commands AS_ONE
   SOURCES stores.cc workload_commands.cc

@@ -10,12 +10,14 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "api/json/forms.h"
+#include "api/ops/ops.h"
 #include "dormouse/status_macros.h"
 #include "tools/cli/lines.h"
-#include "tools/cli/ops.h"
 
 namespace dormouse::cli {
 namespace {
+
+using ops::Script;
 
 template <class Settings>
 void AppendNames(std::vector<std::string>& names) {
@@ -73,9 +75,9 @@ absl::Status Converse(Script& script, LineReader& lines) {
       const std::optional<std::string>& command = *line;
       if (!command) return absl::OkStatus();
       if (IsBlank(*command)) continue;
-      reply = Execute(script, *command);
+      reply = ops::Execute(script, *command);
     } else if (ErrorOf(line.status()) == Error::kTooLarge) {
-      reply = Refusal(line.status());
+      reply = ops::Refusal(line.status());
     } else {
       return line.status();
     }

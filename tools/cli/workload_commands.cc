@@ -6,10 +6,10 @@
 #include <string>
 #include <string_view>
 
+#include "api/ops/ops.h"
 #include "dormouse/status_macros.h"
 #include "tools/cli/batch.h"
 #include "tools/cli/command.h"
-#include "tools/cli/ops.h"
 #include "tools/terminal/output.h"
 #include "tools/workload/cycle.h"
 #include "tools/workload/demo.h"
@@ -49,7 +49,7 @@ void AddBatch(Commands& commands) {
   batch.Optional("--set NAME=VALUE", options.settings,
                  "Give a setting a value, such as completion=keep");
   batch.Optional("--max-line-bytes N", options.max_line_bytes, "Refuse a longer line");
-  batch.details = Wrapped("Ops:", OpNames()) + Wrapped("Settings:", SettingNames()) +
+  batch.details = Wrapped("Ops:", ops::OpNames()) + Wrapped("Settings:", SettingNames()) +
                   "Bytes are base64, times RFC 3339 and ids UUIDs. docs/cli.md has each op.";
   batch.examples = {R"(batch orders.dm --set completion=keep <<'END'
   {"op":"register","owner":"me","machine":"web-1","types":["order"]}

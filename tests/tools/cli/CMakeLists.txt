@@ -1,5 +1,5 @@
 dormouse_test(cli_test USES_ROCKSDB
-  SOURCES batch_test.cc labels_test.cc program_test.cc shell.cc
+  SOURCES batch_test.cc program_test.cc shell.cc
   PRIVATE dormouse::cli dormouse::json dormouse::workload dormouse::store absl::str_format)
 add_dependencies(cli_test dormouse)
 target_compile_definitions(cli_test PRIVATE DORMOUSE_BIN="$<TARGET_FILE_DIR:dormouse>"

@@ -10,10 +10,10 @@
 
 #include "absl/strings/str_split.h"
 #include "api/json/reader.h"
+#include "api/ops/ops.h"
 #include "tests/support/testing.h"
 #include "tests/tools/cli/shell.h"
 #include "tools/cli/batch.h"
-#include "tools/cli/ops.h"
 #include "tools/workload/cycle.h"
 #include "tools/workload/demo.h"
 
@@ -144,7 +144,7 @@ TEST_F(Program, TheExampleInTheManualPrintsWhatItShows) {
 
 TEST_F(Program, TheManualNamesEveryOpSettingAndField) {
   std::vector<std::string> names = cli::SettingNames();
-  for (const char* op : cli::OpNames()) names.emplace_back(op);
+  for (const char* op : ops::OpNames()) names.emplace_back(op);
   const auto add = [&](const char* name, const auto& /*field*/) { names.emplace_back(name); };
   const Grant grant;
   const Changes changes;

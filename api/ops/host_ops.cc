@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
-#include "tools/cli/op.h"
+#include "api/ops/op.h"
 
-namespace dormouse::cli {
+namespace dormouse::ops {
 namespace {
 
 // Finishes reading a command that names an owner, or a lock.
@@ -16,21 +16,21 @@ absl::StatusOr<Owner*> FinishWithOwner(Script& script, Fields& fields) {
   std::string label;
   fields.Required("owner", label);
   DM_RETURN_IF_ERROR(fields.Finish());
-  return script.labels.FindOwner(label);
+  return script.labels->FindOwner(label);
 }
 
 absl::StatusOr<Lock*> FinishWithLock(Script& script, Fields& fields) {
   std::string label;
   fields.Required("lock", label);
   DM_RETURN_IF_ERROR(fields.Finish());
-  return script.labels.FindLock(label);
+  return script.labels->FindLock(label);
 }
 
 absl::Status Adopt(Script& script, const std::string& label, const Owner& owner,
                    absl::StatusOr<Loaded> loaded, Reply& reply) {
   DM_RETURN_IF_ERROR(loaded.status());
   reply.Members(Shown<Grant>{&*loaded});
-  script.labels.Bind(label, std::move(loaded->lock), owner.id());
+  script.labels->Bind(label, std::move(loaded->lock), owner.id());
   return absl::OkStatus();
 }
 
@@ -42,7 +42,7 @@ absl::Status Register(Script& script, Fields& fields, Reply& /*reply*/) {
   fields.Members(options);
   DM_RETURN_IF_ERROR(fields.Finish());
   DM_ASSIGN_OR_RETURN(Owner owner, script.store.Register(std::move(options)));
-  script.labels.Bind(label, std::move(owner));
+  script.labels->Bind(label, std::move(owner));
   return absl::OkStatus();
 }
 
@@ -105,7 +105,7 @@ absl::Status Claim(Script& script, Fields& fields, Reply& reply) {
                       owner->Claim({.max = labels.size(), .wait = wait}));
   std::vector<Shown<Grant>> shown;
   for (size_t i = 0; i < claimed.size(); ++i) {
-    script.labels.Bind(labels[i], std::move(claimed[i].lock), owner->id());
+    script.labels->Bind(labels[i], std::move(claimed[i].lock), owner->id());
     shown.push_back({&claimed[i]});
   }
   reply.Member("claimed", shown);
@@ -127,7 +127,7 @@ absl::Status Save(Script& script, Fields& fields, Reply& /*reply*/) {
   DM_ASSIGN_OR_RETURN(Lock* const lock, FinishWithLock(script, fields));
   const bool ends = EndsTheLock(changes);
   DM_RETURN_IF_ERROR(lock->Save(std::move(changes)));
-  if (ends) script.labels.Ended(*lock);
+  if (ends) script.labels->Ended(*lock);
   return absl::OkStatus();
 }
 
@@ -139,7 +139,7 @@ absl::Status Release(Script& script, Fields& fields, Reply& /*reply*/) {
   DM_ASSIGN_OR_RETURN(Lock* const lock, FinishWithLock(script, fields));
   if (error && unstarted) return Invalid("give either error or unstarted");
   DM_RETURN_IF_ERROR(unstarted ? lock->ReleaseUnstarted() : lock->Release(std::move(error)));
-  script.labels.Ended(*lock);
+  script.labels->Ended(*lock);
   return absl::OkStatus();
 }
 
@@ -155,16 +155,18 @@ absl::Status Refresh(Script& script, Fields& fields, Reply& reply) {
 }  // namespace
 
 std::vector<Op> HostOps() {
-  return {{"register", Register},
-          {"renew", Renew},
-          {"unregister", Unregister},
-          {"create", Create},
-          {"load", Load},
-          {"claim", Claim},
-          {"wait_runnable", WaitRunnable},
-          {"save", Save},
-          {"release", Release},
-          {"refresh", Refresh}};
+  std::vector<Op> ops{{"register", Register},
+                      {"renew", Renew},
+                      {"unregister", Unregister},
+                      {"create", Create},
+                      {"load", Load},
+                      {"claim", Claim},
+                      {"wait_runnable", WaitRunnable},
+                      {"save", Save},
+                      {"release", Release},
+                      {"refresh", Refresh}};
+  for (Op& op : ops) op.needs_labels = true;
+  return ops;
 }
 
-}  // namespace dormouse::cli
+}  // namespace dormouse::ops

@@ -1,19 +1,23 @@
-// The commands of `dormouse batch`. docs/cli.md describes each.
+// The commands of `dormouse batch` and of dormouse_json(). docs/cli.md describes each.
 
-#ifndef DORMOUSE_TOOLS_CLI_OPS_H_
-#define DORMOUSE_TOOLS_CLI_OPS_H_
+#ifndef DORMOUSE_API_OPS_OPS_H_
+#define DORMOUSE_API_OPS_OPS_H_
 
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
-#include "tools/cli/script.h"
+#include "absl/status/statusor.h"
+#include "api/ops/script.h"
 
-namespace dormouse::cli {
+namespace dormouse::ops {
 
 // Carries out one command, and returns its reply. Both are JSON.
 std::string Execute(Script& script, std::string_view command);
+
+// The same, but a refusal is a status.
+absl::StatusOr<std::string> TryExecute(Script& script, std::string_view command);
 
 // The reply that reports `status`, which is not OK.
 std::string Refusal(const absl::Status& status);
@@ -23,6 +27,6 @@ std::string_view ErrorName(const absl::Status& status);
 
 std::vector<const char*> OpNames();
 
-}  // namespace dormouse::cli
+}  // namespace dormouse::ops
 
-#endif  // DORMOUSE_TOOLS_CLI_OPS_H_
+#endif  // DORMOUSE_API_OPS_OPS_H_

@@ -1,10 +1,12 @@
-#include "tools/cli/ops.h"
+#include "api/ops/ops.h"
 
 #include <algorithm>
+#include <utility>
 
-#include "tools/cli/op.h"
+#include "absl/strings/str_format.h"
+#include "api/ops/op.h"
 
-namespace dormouse::cli {
+namespace dormouse::ops {
 namespace {
 
 const std::vector<Op>& Ops() {
@@ -35,19 +37,29 @@ absl::Status Run(Script& script, std::string_view command, Reply& reply) {
   Fields fields{json::Node(root)};
   Chosen chosen;
   fields.Required("op", chosen);
-  return chosen.op != nullptr ? chosen.op->run(script, fields, reply) : fields.status();
+  if (chosen.op == nullptr) return fields.status();
+  if (chosen.op->needs_labels && !script.labels) {
+    return Invalid(absl::StrFormat("%s acts on an owner or a lock, so it has a call of its own",
+                                   chosen.op->name));
+  }
+  return chosen.op->run(script, fields, reply);
 }
 
 }  // namespace
 
-std::string Execute(Script& script, std::string_view command) {
+absl::StatusOr<std::string> TryExecute(Script& script, std::string_view command) {
   std::string text;
   Reply reply(text);
   reply.OpenObject();
   reply.Member("ok", true);
-  if (const absl::Status status = Run(script, command, reply); !status.ok()) return Refusal(status);
+  DM_RETURN_IF_ERROR(Run(script, command, reply));
   reply.CloseObject();
   return text;
+}
+
+std::string Execute(Script& script, std::string_view command) {
+  absl::StatusOr<std::string> reply = TryExecute(script, command);
+  return reply.ok() ? *std::move(reply) : Refusal(reply.status());
 }
 
 std::string Refusal(const absl::Status& status) {
@@ -71,4 +83,4 @@ std::vector<const char*> OpNames() {
   return names;
 }
 
-}  // namespace dormouse::cli
+}  // namespace dormouse::ops

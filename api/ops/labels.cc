@@ -1,11 +1,11 @@
-#include "tools/cli/labels.h"
+#include "api/ops/labels.h"
 
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_format.h"
 
-namespace dormouse::cli {
+namespace dormouse::ops {
 namespace {
 
 absl::Status Unknown(const char* kind, const std::string& label) {
@@ -66,4 +66,4 @@ void Labels::SweepIfDue() {
   sweep_at_ = (2 * candidates()) + owners_.size();
 }
 
-}  // namespace dormouse::cli
+}  // namespace dormouse::ops

@@ -1,7 +1,7 @@
-// What the ops of `dormouse batch` have in common.
+// What the ops have in common.
 
-#ifndef DORMOUSE_TOOLS_CLI_OP_H_
-#define DORMOUSE_TOOLS_CLI_OP_H_
+#ifndef DORMOUSE_API_OPS_OP_H_
+#define DORMOUSE_API_OPS_OP_H_
 
 #include <concepts>
 #include <optional>
@@ -13,10 +13,10 @@
 #include "absl/status/statusor.h"
 #include "api/json/reader.h"
 #include "api/json/writer.h"
+#include "api/ops/script.h"
 #include "dormouse/status_macros.h"
-#include "tools/cli/script.h"
 
-namespace dormouse::cli {
+namespace dormouse::ops {
 
 using Fields = json::ObjectReader;
 using Reply = json::Writer;
@@ -26,6 +26,7 @@ using Reply = json::Writer;
 struct Op {
   const char* name;
   absl::Status (*run)(Script& script, Fields& fields, Reply& reply);
+  bool needs_labels = false;
 };
 
 std::vector<Op> HostOps();   // The calls of an owner and of its locks.
@@ -63,6 +64,6 @@ struct Shown {
   }
 };
 
-}  // namespace dormouse::cli
+}  // namespace dormouse::ops
 
-#endif  // DORMOUSE_TOOLS_CLI_OP_H_
+#endif  // DORMOUSE_API_OPS_OP_H_

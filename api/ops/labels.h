@@ -1,7 +1,7 @@
 // The owners and locks of a script, under the labels that it chose.
 
-#ifndef DORMOUSE_TOOLS_CLI_LABELS_H_
-#define DORMOUSE_TOOLS_CLI_LABELS_H_
+#ifndef DORMOUSE_API_OPS_LABELS_H_
+#define DORMOUSE_API_OPS_LABELS_H_
 
 #include <cstddef>
 #include <memory>
@@ -12,7 +12,7 @@
 #include "absl/status/statusor.h"
 #include "dormouse/store.h"
 
-namespace dormouse::cli {
+namespace dormouse::ops {
 
 // A label keeps its handle until it is reused, even after the handle has ended. Dropping a handle
 // would release it, which the script did not ask for, so one that has lost its label is kept for as
@@ -52,6 +52,6 @@ class Labels {
   size_t sweep_at_ = 0;
 };
 
-}  // namespace dormouse::cli
+}  // namespace dormouse::ops
 
-#endif  // DORMOUSE_TOOLS_CLI_LABELS_H_
+#endif  // DORMOUSE_API_OPS_LABELS_H_

@@ -2,12 +2,13 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
-#include "tools/cli/op.h"
+#include "api/ops/op.h"
 
-namespace dormouse::cli {
+namespace dormouse::ops {
 namespace {
 
 absl::Status MoveClock(Script& script, Fields& fields, Reply& reply) {
@@ -58,9 +59,9 @@ absl::Status Control(Script& script, Fields& fields, Reply& /*reply*/) {
   fields.Members(options);
   DM_ASSIGN_OR_RETURN(const InstanceId id, FinishWithId(fields));
   DM_RETURN_IF_ERROR(script.store.Control(action, id, std::move(options)));
-  if (action == Action::kTerminate || action == Action::kDelete || action == Action::kUnlock) {
-    script.labels.Ended(id);
-  }
+  const bool ends_locks =
+      action == Action::kTerminate || action == Action::kDelete || action == Action::kUnlock;
+  if (ends_locks && script.labels) script.labels->Ended(id);
   return absl::OkStatus();
 }
 
@@ -73,12 +74,27 @@ absl::Status Purge(Script& script, Fields& fields, Reply& reply) {
   return absl::OkStatus();
 }
 
+absl::Status Backup(Script& script, Fields& fields, Reply& reply) {
+  std::string directory;
+  BackupOptions options;
+  fields.Required("directory", directory);
+  fields.Members(options);
+  DM_RETURN_IF_ERROR(fields.Finish());
+  DM_ASSIGN_OR_RETURN(const BackupInfo backup, script.store.Backup(std::move(directory), options));
+  reply.Members(backup);
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 std::vector<Op> StoreOps() {
-  std::vector<Op> ops{{"clock", MoveClock}, {"post", Post}, {"repost", Repost}, {"purge", Purge}};
+  std::vector<Op> ops{{"clock", MoveClock},
+                      {"post", Post},
+                      {"repost", Repost},
+                      {"purge", Purge},
+                      {"backup", Backup}};
   for (const char* action : Names(Action{})) ops.push_back({action, Control});
   return ops;
 }
 
-}  // namespace dormouse::cli
+}  // namespace dormouse::ops

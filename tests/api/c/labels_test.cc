@@ -5,10 +5,10 @@
 #include <string>
 
 #include "absl/strings/str_format.h"
+#include "api/ops/ops.h"
 #include "tests/support/testing.h"
-#include "tools/cli/ops.h"
 
-namespace dormouse::cli {
+namespace dormouse::ops {
 namespace {
 
 constexpr uint64_t kRounds = 2000;
@@ -44,7 +44,7 @@ TEST_F(LongScript, DropsLocksThatItEnded) {
                           InstanceId{1, n}.ToString()));
     }
   }
-  EXPECT_EQ(script_.labels.size(), 2);
+  EXPECT_EQ(script_.labels->size(), 2);
 }
 
 TEST_F(LongScript, DropsOwnersThatEndedAndTheirLocks) {
@@ -53,7 +53,7 @@ TEST_F(LongScript, DropsOwnersThatEndedAndTheirLocks) {
     Create(n);
     Run(n % 2 == 0 ? R"({"op":"unregister","owner":"a"})" : R"({"op":"clock","advance_ms":60000})");
   }
-  EXPECT_LT(script_.labels.size(), kRounds / 4);
+  EXPECT_LT(script_.labels->size(), kRounds / 4);
 }
 
 TEST_F(LongScript, KeepsWhatIsLiveWithoutRenewingIt) {
@@ -70,4 +70,4 @@ TEST_F(LongScript, KeepsWhatIsLiveWithoutRenewingIt) {
 }
 
 }  // namespace
-}  // namespace dormouse::cli
+}  // namespace dormouse::ops

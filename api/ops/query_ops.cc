@@ -5,9 +5,9 @@
 #include <utility>
 #include <vector>
 
-#include "tools/cli/op.h"
+#include "api/ops/op.h"
 
-namespace dormouse::cli {
+namespace dormouse::ops {
 namespace {
 
 absl::Status Get(Script& script, Fields& fields, Reply& reply) {
@@ -82,4 +82,4 @@ std::vector<Op> QueryOps() {
           {"stats", ShowStats}};
 }
 
-}  // namespace dormouse::cli
+}  // namespace dormouse::ops
