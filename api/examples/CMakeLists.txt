@@ -1,0 +1,1 @@
+dormouse_program(first_example SOURCES first.cc PRIVATE dormouse::host)
