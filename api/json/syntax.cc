@@ -58,8 +58,9 @@ Bypass TakeOutLongStrings(std::string_view text) {
 
 class TreeBuilder final : public Json::json_sax_t {
  public:
-  static absl::StatusOr<Value> Build(std::string_view text, const Bypass& bypass) {
-    TreeBuilder builder(bypass);
+  static absl::StatusOr<Value> Build(std::string_view text, const Bypass& bypass,
+                                     size_t max_values) {
+    TreeBuilder builder(bypass, max_values);
     if (!Json::sax_parse(text.begin(), text.end(), &builder)) return builder.status_;
     return std::move(builder.root_);
   }
@@ -97,7 +98,7 @@ class TreeBuilder final : public Json::json_sax_t {
   }
 
  private:
-  explicit TreeBuilder(const Bypass& bypass) : bypass_(bypass) {}
+  TreeBuilder(const Bypass& bypass, size_t max_values) : bypass_(bypass), max_values_(max_values) {}
 
   std::string Restore(std::string& text) {
     const auto taken = bypass_.strings.find(strings_++);
@@ -105,9 +106,9 @@ class TreeBuilder final : public Json::json_sax_t {
   }
 
   bool Add(Kind kind, std::string text = {}) {
-    if (++values_ > kMaxValues) {
+    if (++values_ > max_values_) {
       return Fail(Error::kTooLarge,
-                  absl::StrFormat("the JSON holds more than %d values", kMaxValues));
+                  absl::StrFormat("the JSON holds more than %d values", max_values_));
     }
     last_ = open_.empty() ? &root_ : &open_.back()->items.emplace_back();
     *last_ = {.kind = kind, .name = std::exchange(name_, {}), .text = std::move(text)};
@@ -135,6 +136,7 @@ class TreeBuilder final : public Json::json_sax_t {
   }
 
   const Bypass& bypass_;
+  const size_t max_values_;
   Value root_;
   std::vector<Value*> open_;  // Only the innermost grows, so none of them moves.
   Value* last_ = nullptr;
@@ -160,7 +162,7 @@ void AppendEscapingHighControls(std::string_view utf8, std::string& out) {
 
 }  // namespace
 
-absl::StatusOr<Value> Parse(std::string_view text) {
+absl::StatusOr<Value> Parse(std::string_view text, size_t max_values) {
   // The library would take it for the end of the text, and ignore what follows.
   if (const size_t at = text.find('\0'); at != std::string_view::npos) {
     return MakeError(
@@ -169,9 +171,9 @@ absl::StatusOr<Value> Parse(std::string_view text) {
   }
   if (const Bypass bypass = TakeOutLongStrings(text); !bypass.strings.empty()) {
     // A failure is found again below, where its position is the true one.
-    if (auto root = TreeBuilder::Build(bypass.rest, bypass); root.ok()) return root;
+    if (auto root = TreeBuilder::Build(bypass.rest, bypass, max_values); root.ok()) return root;
   }
-  return TreeBuilder::Build(text, {});
+  return TreeBuilder::Build(text, {}, max_values);
 }
 
 bool AppendString(std::string_view text, std::string& out) {

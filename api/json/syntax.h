@@ -29,8 +29,8 @@ inline constexpr size_t kMaxDepth = 64;
 inline constexpr size_t kMaxValues = 1'000'000;
 
 // Parses one UTF-8 document. Bad syntax or more than kMaxDepth levels is `invalid`, and more than
-// kMaxValues values is `too_large`.
-absl::StatusOr<Value> Parse(std::string_view text);
+// `max_values` values is `too_large`.
+absl::StatusOr<Value> Parse(std::string_view text, size_t max_values = kMaxValues);
 
 // Appends `text` as a string, with every control character (C0, DEL and C1) escaped. Returns false,
 // and appends nothing, if it is not UTF-8.

@@ -1,9 +1,9 @@
 find_package(CLI11 2.1 REQUIRED)
 
 dormouse_library(cli AS_ONE
-  SOURCES batch.cc lines.cc
-  PUBLIC dormouse::ops
-  PRIVATE dormouse::json dormouse::store absl::str_format)
+  SOURCES batch.cc dump.cc
+  PUBLIC dormouse::ops dormouse::terminal
+  PRIVATE dormouse::store absl::str_format)
 
 dormouse_library(commands AS_ONE
   SOURCES stores.cc workload_commands.cc

@@ -12,7 +12,7 @@
 #include "api/json/forms.h"
 #include "api/ops/ops.h"
 #include "dormouse/status_macros.h"
-#include "tools/cli/lines.h"
+#include "tools/terminal/lines.h"
 
 namespace dormouse::cli {
 namespace {
@@ -60,21 +60,14 @@ absl::StatusOr<Script> Open(const BatchOptions& batch) {
   return Script{.store = std::move(store), .lock_settings = lock_settings, .clock = clock};
 }
 
-// The parser skips a byte-order mark too. Any line may have one, since files get concatenated.
-bool IsBlank(std::string_view line) {
-  constexpr std::string_view kByteOrderMark = "\uFEFF";
-  if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
-  return line.find_first_not_of(" \t\r") == std::string_view::npos;
-}
-
-absl::Status Converse(Script& script, LineReader& lines) {
+absl::Status Converse(Script& script, terminal::LineReader& lines) {
   while (true) {
     const absl::StatusOr<std::optional<std::string>> line = lines.Next();
     std::string reply;
     if (line.ok()) {
       const std::optional<std::string>& command = *line;
       if (!command) return absl::OkStatus();
-      if (IsBlank(*command)) continue;
+      if (terminal::IsBlank(*command)) continue;
       reply = ops::Execute(script, *command);
     } else if (ErrorOf(line.status()) == Error::kTooLarge) {
       reply = ops::Refusal(line.status());
@@ -82,7 +75,7 @@ absl::Status Converse(Script& script, LineReader& lines) {
       return line.status();
     }
     reply += '\n';
-    DM_RETURN_IF_ERROR(WriteAll(STDOUT_FILENO, reply));
+    DM_RETURN_IF_ERROR(terminal::WriteAll(STDOUT_FILENO, reply));
   }
 }
 
@@ -97,7 +90,7 @@ std::vector<std::string> SettingNames() {
 
 absl::Status RunBatch(const BatchOptions& options) {
   DM_ASSIGN_OR_RETURN(Script script, Open(options));
-  LineReader lines(STDIN_FILENO, options.max_line_bytes);
+  terminal::LineReader lines(STDIN_FILENO, options.max_line_bytes);
   absl::Status conversed = Converse(script, lines);
   DM_RETURN_IF_ERROR(script.store.Close());
   return conversed;

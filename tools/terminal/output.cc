@@ -1,44 +1,61 @@
 #include "tools/terminal/output.h"
 
-#include <cerrno>
-#include <cstdio>
-#include <system_error>
+#include <poll.h>
+#include <unistd.h>
 
-#include "dormouse/errors.h"
+#include <string>
+
+#include "tools/terminal/lines.h"
 #include "tools/terminal/text.h"
 
 namespace dormouse::terminal {
 namespace {
 
-int output_errno = 0;
+struct Output {
+  std::string buffer;
+  absl::Status status;
+  const bool on_terminal = isatty(STDOUT_FILENO) != 0;
 
-absl::Status OutputStatus() {
-  if (output_errno == 0) return absl::OkStatus();
-  return MakeError(Error::kIoError,
-                   "cannot write the output: " + std::generic_category().message(output_errno));
-}
+  static Output& Get() {
+    static Output output;
+    return output;
+  }
+};
 
 }  // namespace
 
 absl::Status Print(std::string_view text) {
-  if (output_errno == 0 && std::fwrite(text.data(), 1, text.size(), stdout) != text.size()) {
-    output_errno = errno;
+  constexpr size_t kBufferBytes = 64 << 10;
+  Output& output = Output::Get();
+  if (!output.status.ok()) return output.status;
+  if (text.size() < kBufferBytes && !output.on_terminal) {
+    output.buffer += text;
+    return output.buffer.size() < kBufferBytes ? absl::OkStatus() : Flush();
   }
-  return OutputStatus();
+  if (Flush().ok()) output.status = WriteAll(STDOUT_FILENO, text);
+  return output.status;
 }
 
 absl::Status Flush() {
-  if (output_errno == 0 && std::fflush(stdout) != 0) output_errno = errno;
-  return OutputStatus();
+  Output& output = Output::Get();
+  if (output.status.ok()) output.status = WriteAll(STDOUT_FILENO, output.buffer);
+  output.buffer.clear();
+  return output.status;
 }
 
 absl::Status PrintLine(std::string_view text) { return Print(Escape(text) + '\n'); }
 
 void Note(std::string_view text) {
   Flush().IgnoreError();  // The next call repeats it.
-  std::fputs((Escape(text) + '\n').c_str(), stderr);
+  WriteAll(STDERR_FILENO, Escape(text) + '\n').IgnoreError();
 }
 
-bool ReaderHasLeft() { return output_errno == EPIPE; }
+bool OnTerminal() { return Output::Get().on_terminal; }
+
+bool ReaderHasLeft() {
+  pollfd output{.fd = STDOUT_FILENO, .events = 0, .revents = 0};
+  return !Output::Get().status.ok() && poll(&output, 1, 0) == 1 &&
+         (output.revents & (POLLERR | POLLHUP)) != 0;
+}
 
 }  // namespace dormouse::terminal

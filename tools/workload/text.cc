@@ -12,12 +12,6 @@ std::string Row(std::string_view name, std::string_view p50, std::string_view p9
 
 }  // namespace
 
-std::string FormatCount(uint64_t count) {
-  std::string text = std::to_string(count);
-  for (size_t end = text.size(); end > 3; end -= 3) text.insert(end - 3, 1, ',');
-  return text;
-}
-
 std::string FormatMebibytes(uint64_t bytes) {
   return FormatCount((bytes + (1 << 19)) >> 20) + " MiB";
 }

@@ -8,11 +8,11 @@
 #include <string_view>
 
 #include "dormouse/histogram.h"
+#include "tools/terminal/text.h"
 
 namespace dormouse::workload {
 
-// "100,000".
-std::string FormatCount(uint64_t count);
+using terminal::FormatCount;
 
 // "1,536 MiB".
 std::string FormatMebibytes(uint64_t bytes);

@@ -49,8 +49,15 @@ Shell::~Shell() {
   close(output_);
 }
 
+bool Shell::Stop() const {
+  int status = 0;
+  return kill(process_, SIGSTOP) == 0 && waitpid(process_, &status, WUNTRACED) > 0 &&
+         WIFSTOPPED(status);
+}
+
 void Shell::Write(std::string_view text) const {
-  if (const absl::Status status = cli::WriteAll(input_, text); !status.ok()) ThrowStatus(status);
+  if (const absl::Status status = terminal::WriteAll(input_, text); !status.ok())
+    ThrowStatus(status);
 }
 
 std::optional<std::string> Shell::ReadLine() { return Must(lines_->Next()); }

@@ -9,7 +9,7 @@
 #include <string>
 #include <string_view>
 
-#include "tools/cli/lines.h"
+#include "tools/terminal/lines.h"
 
 namespace dormouse::test {
 
@@ -24,6 +24,9 @@ class Shell {
   ~Shell();
 
   pid_t process() const { return process_; }
+
+  // Returns whether all its threads have stopped, as by SIGSTOP.
+  bool Stop() const;
 
   void Write(std::string_view text) const;
   // None once the output has ended.
@@ -40,7 +43,7 @@ class Shell {
   pid_t process_ = -1;
   int input_ = -1;
   int output_ = -1;
-  std::optional<cli::LineReader> lines_;
+  std::optional<terminal::LineReader> lines_;
 };
 
 }  // namespace dormouse::test

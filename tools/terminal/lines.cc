@@ -1,4 +1,4 @@
-#include "tools/cli/lines.h"
+#include "tools/terminal/lines.h"
 
 #include <poll.h>
 #include <unistd.h>
@@ -12,7 +12,7 @@
 #include "dormouse/errors.h"
 #include "dormouse/status_macros.h"
 
-namespace dormouse::cli {
+namespace dormouse::terminal {
 namespace {
 
 // Repeats a read or a write until it moves some bytes, meets the end or fails. Some parents, such
@@ -59,11 +59,21 @@ absl::StatusOr<std::optional<std::string>> LineReader::Next() {
 }
 
 absl::Status LineReader::Refill() {
-  const auto call = [this] { return read(descriptor_, buffer_.data(), buffer_.size()); };
-  DM_ASSIGN_OR_RETURN(const size_t count, Transfer("read the input", descriptor_, POLLIN, call));
+  DM_ASSIGN_OR_RETURN(const size_t count, ReadSome(descriptor_, buffer_));
   unread_ = {buffer_.data(), count};
   ended_ = count == 0;
   return absl::OkStatus();
+}
+
+bool IsBlank(std::string_view line) {
+  constexpr std::string_view kByteOrderMark = "\uFEFF";
+  if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
+  return line.find_first_not_of(" \t\r") == std::string_view::npos;
+}
+
+absl::StatusOr<size_t> ReadSome(int descriptor, std::span<char> buffer) {
+  const auto call = [&] { return read(descriptor, buffer.data(), buffer.size()); };
+  return Transfer("read the input", descriptor, POLLIN, call);
 }
 
 absl::Status WriteAll(int descriptor, std::string_view text) {
@@ -76,4 +86,4 @@ absl::Status WriteAll(int descriptor, std::string_view text) {
   return absl::OkStatus();
 }
 
-}  // namespace dormouse::cli
+}  // namespace dormouse::terminal

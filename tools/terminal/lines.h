@@ -1,10 +1,11 @@
 // Lines in and out of file descriptors, for a program that talks to another through pipes.
 
-#ifndef DORMOUSE_TOOLS_CLI_LINES_H_
-#define DORMOUSE_TOOLS_CLI_LINES_H_
+#ifndef DORMOUSE_TOOLS_TERMINAL_LINES_H_
+#define DORMOUSE_TOOLS_TERMINAL_LINES_H_
 
 #include <cstddef>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,7 +13,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 
-namespace dormouse::cli {
+namespace dormouse::terminal {
 
 class LineReader {
  public:
@@ -34,9 +35,16 @@ class LineReader {
   bool ended_ = false;  // Remembered, since a terminal would wait for more.
 };
 
+// Whether a line of JSON Lines holds nothing. Like the parser, it skips a byte-order mark, which
+// any line may have, since files get concatenated.
+bool IsBlank(std::string_view line);
+
+// How many bytes it read, which is 0 only at the end; or `io_error`.
+absl::StatusOr<size_t> ReadSome(int descriptor, std::span<char> buffer);
+
 // Hands all of `text` to the kernel, or gives `io_error`.
 absl::Status WriteAll(int descriptor, std::string_view text);
 
-}  // namespace dormouse::cli
+}  // namespace dormouse::terminal
 
-#endif  // DORMOUSE_TOOLS_CLI_LINES_H_
+#endif  // DORMOUSE_TOOLS_TERMINAL_LINES_H_
