@@ -6,6 +6,7 @@ add_subdirectory(schedule)
 add_subdirectory(cache)
 add_subdirectory(admin)
 add_subdirectory(store)
+add_subdirectory(offline)
 
 # What a host links.
-dormouse_library(store SOURCES open.cc PUBLIC dormouse::api PRIVATE dormouse::core)
+dormouse_library(store AS_ONE SOURCES admin.cc open.cc PUBLIC dormouse::api PRIVATE dormouse::offline)

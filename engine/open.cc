@@ -10,7 +10,7 @@
 #include "absl/time/clock.h"
 #include "dormouse/status_macros.h"
 #include "dormouse/store.h"
-#include "engine/rules/validate.h"
+#include "engine/io/memory_file_system.h"
 #include "engine/store/core.h"
 #include "engine/store/directory.h"
 
@@ -137,7 +137,7 @@ class Engine final : public Backend {
 
 absl::StatusOr<std::unique_ptr<Backend>> Open(std::shared_ptr<io::FileSystem> files,
                                               const std::string& path, const Options& options) {
-  DM_RETURN_IF_ERROR(rules::Validate(options));
+  DM_RETURN_IF_ERROR(CheckRanges(options));
   DM_ASSIGN_OR_RETURN(auto lock, OpenDirectory(files, path, options.create_if_missing));
   auto engine = std::make_unique<Engine>(std::move(files), path, options, std::move(lock));
   DM_RETURN_IF_ERROR(engine->Start());
@@ -149,6 +149,13 @@ absl::StatusOr<std::unique_ptr<Backend>> Open(std::shared_ptr<io::FileSystem> fi
 namespace dormouse {
 
 absl::StatusOr<Store> Store::Open(const std::string& path, const Options& options) {
+  if (!options.persistence) {
+    Options fresh = options;
+    fresh.create_if_missing = true;
+    DM_ASSIGN_OR_RETURN(auto backend, engine::Open(std::make_shared<io::MemoryFileSystem>(),
+                                                   path.empty() ? "memory" : path, fresh));
+    return Wrap(std::move(backend), options.polled);
+  }
   std::error_code error;  // Absolute, since the host may change its working directory.
   const std::string absolute = std::filesystem::absolute(path, error);
   DM_ASSIGN_OR_RETURN(auto backend,

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "format/flat.h"
+#include "format/version.h"
 
 namespace dormouse::format {
 namespace {
@@ -16,6 +17,20 @@ uint64_t Checksum(std::string_view bytes, uint64_t seed) {
 uint64_t FrameChecksum(std::string_view frame, uint64_t salt) {
   constexpr size_t kSaltAndChecksumSize = 16;
   return Checksum(frame.substr(kSaltAndChecksumSize), salt);
+}
+
+std::string Seal(const Bytes& table) {
+  return std::string(BytesOf(Checksum(table.view(), 0))).append(table.view());
+}
+
+template <class Table>
+std::optional<typename Table::NativeTableType> Unseal(std::string_view bytes) {
+  if (bytes.size() < sizeof(uint64_t)) return std::nullopt;
+  const Bytes table = bytes.substr(sizeof(uint64_t));
+  if (!bytes.starts_with(BytesOf(Checksum(table.view(), 0))) || !Verify<Table>(table)) {
+    return std::nullopt;
+  }
+  return Unpack(Root<Table>(table));
 }
 
 }  // namespace
@@ -48,18 +63,16 @@ std::optional<Frame> NextFrame(std::string_view& segment, uint64_t salt) {
   return std::nullopt;
 }
 
-std::string EncodeJournalIndex(const JournalIndexT& index) {
-  const Bytes table = Pack(index);
-  return std::string(BytesOf(Checksum(table.view(), 0))).append(table.view());
-}
+std::string EncodeJournalIndex(const JournalIndexT& index) { return Seal(Pack(index)); }
 
 std::optional<JournalIndexT> DecodeJournalIndex(std::string_view bytes) {
-  if (bytes.size() < sizeof(uint64_t)) return std::nullopt;
-  const Bytes table = bytes.substr(sizeof(uint64_t));
-  if (!bytes.starts_with(BytesOf(Checksum(table.view(), 0))) || !Verify<JournalIndex>(table)) {
-    return std::nullopt;
-  }
-  return Unpack(Root<JournalIndex>(table));
+  return Unseal<JournalIndex>(bytes);
+}
+
+std::string EncodeBackupList(const BackupListT& list) { return EncodeVersion() + Seal(Pack(list)); }
+
+std::optional<BackupListT> DecodeBackupList(std::string_view bytes) {
+  return Unseal<BackupList>(bytes.substr(bytes.find('\n') + 1));
 }
 
 }  // namespace dormouse::format

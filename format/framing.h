@@ -1,4 +1,4 @@
-// The journal's files: frames within a segment, and the index of the segments.
+// The files that carry our own checksums: the journal's segments and index, and a list of backups.
 
 #ifndef DORMOUSE_FORMAT_FRAMING_H_
 #define DORMOUSE_FORMAT_FRAMING_H_
@@ -34,6 +34,10 @@ std::optional<Frame> NextFrame(std::string_view& segment, uint64_t salt);
 std::string EncodeJournalIndex(const JournalIndexT& index);
 // None if it is damaged.
 std::optional<JournalIndexT> DecodeJournalIndex(std::string_view bytes);
+
+// It starts with the line of format/version.h, which decoding passes over.
+std::string EncodeBackupList(const BackupListT& list);
+std::optional<BackupListT> DecodeBackupList(std::string_view bytes);
 
 }  // namespace dormouse::format
 

@@ -5,6 +5,7 @@
 #include "dormouse/message.h"
 #include "dormouse/names.h"
 #include "format/flat.h"
+#include "format/payload.h"
 
 namespace dormouse::format {
 namespace {
@@ -24,6 +25,8 @@ bool Is(const RowKey& row, MailTag tag) {
 RowKey MailRow(MailTag tag) { return {Family::kInbox, {static_cast<char>(tag)}}; }
 
 RowKey DeadLetterRow(uint64_t number) { return NumberedRow(MailTag::kDeadLetter, {number}); }
+
+RowKey MailboxPrefix(uint64_t mailbox) { return NumberedRow(MailTag::kEarly, {mailbox}); }
 
 RowKey EarlyRow(uint64_t mailbox, uint64_t sequence) {
   return NumberedRow(MailTag::kEarly, {mailbox, sequence});
@@ -60,6 +63,19 @@ std::optional<uint64_t> EarlySequenceOf(const RowKey& row) {
   return NumberAt(row.key, 9);
 }
 
+std::optional<EnvelopeT> SeenAddressOf(const RowKey& row) {
+  constexpr size_t kKeyOffset = 25;
+  if (!Is(row, MailTag::kSeen) || row.key.size() < kKeyOffset) return std::nullopt;
+  const uint64_t key_size = NumberAt(row.key, 17);
+  if (key_size > row.key.size() - kKeyOffset) return std::nullopt;
+  EnvelopeT envelope;
+  envelope.to_high = NumberAt(row.key, 1);
+  envelope.to_low = NumberAt(row.key, 9);
+  envelope.to_key = row.key.substr(kKeyOffset, key_size);
+  envelope.message_id = row.key.substr(kKeyOffset + key_size);
+  return envelope;
+}
+
 bool IsPutOnce(const RowKey& row) {
   return row.family == Family::kInbox && !Is(row, MailTag::kSeen) && !Is(row, MailTag::kTally) &&
          !Is(row, MailTag::kExpiry);
@@ -71,6 +87,10 @@ std::optional<EnvelopeT> DecodeEnvelope(const Bytes& bytes) {
   if (!Verify<Envelope>(bytes) || !IsNamed(Undeliverable{Root<Envelope>(bytes).cause()}))
     return std::nullopt;
   return Unpack(Root<Envelope>(bytes));
+}
+
+std::optional<EnvelopeT> EnvelopeIn(std::string_view payload) {
+  return DecodeEnvelope(DecodePayload(payload).value_or(Bytes()));
 }
 
 }  // namespace dormouse::format

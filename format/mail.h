@@ -27,6 +27,7 @@ enum class MailTag : char {
 // The tag alone, which is where its rows begin.
 RowKey MailRow(MailTag tag);
 RowKey DeadLetterRow(uint64_t number);
+RowKey MailboxPrefix(uint64_t mailbox);
 RowKey EarlyRow(uint64_t mailbox, uint64_t sequence);
 RowKey InboxRow(InstanceId id, uint64_t sequence);
 RowKey PayloadRow(uint64_t number);
@@ -36,13 +37,16 @@ RowKey ExpiryRow(Micros time, uint64_t number, MailTag of);
 // Each gives none for any other sort of row.
 std::optional<Micros> ExpiryTimeOf(const RowKey& row);
 std::optional<uint64_t> EarlySequenceOf(const RowKey& row);
+// An envelope with only the address and the message id.
+std::optional<EnvelopeT> SeenAddressOf(const RowKey& row);
 
 // Whether the row is never put while it exists.
 bool IsPutOnce(const RowKey& row);
 
 Bytes EncodeEnvelope(const EnvelopeT& envelope);
-// None if it is malformed.
+// Each gives none if it is malformed.
 std::optional<EnvelopeT> DecodeEnvelope(const Bytes& bytes);
+std::optional<EnvelopeT> EnvelopeIn(std::string_view payload);
 
 // For a Waiting, a Tally or a time.
 template <class Struct>

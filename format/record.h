@@ -39,6 +39,10 @@ inline constexpr size_t kPartCount = kParts.size();
 
 enum KeyFlags : uint8_t { kKeyCompleted = 1, kKeyHasValue = 2 };
 inline constexpr int kKeyFlagBits = 2;
+// What a value of this size adds to its key's number. An empty value is no value.
+constexpr int64_t KeyValueFlags(size_t size) {
+  return size == 0 ? 0 : kKeyHasValue | static_cast<int64_t>(size) << kKeyFlagBits;
+}
 
 // An Event in 64 bits. Zero is none.
 using PackedEvent = uint64_t;

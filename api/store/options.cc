@@ -1,6 +1,7 @@
 #include "dormouse/options.h"
 
 #include <charconv>
+#include <initializer_list>
 #include <limits>
 #include <utility>
 
@@ -85,13 +86,34 @@ template <class Settings>
 absl::Status SetField(Settings& settings, const std::string& name, const std::string& text) {
   absl::Status status = MakeError(
       Error::kInvalid, absl::StrFormat("there is no setting \"%s\"", absl::CHexEscape(name)));
-  Settings::Fields(settings, [&](const char* field_name, auto& field) {
+  Settings changed = settings;
+  Settings::Fields(changed, [&](const char* field_name, auto& field) {
     if (!absl::EqualsIgnoreCase(name, field_name)) return;
     const Expected expected = Parse(std::string(absl::StripAsciiWhitespace(text)), field);
     status = !expected ? absl::OkStatus()
                        : MakeError(Error::kInvalid,
                                    absl::StrFormat("%s is \"%s\", but must be %s", field_name,
                                                    absl::CHexEscape(text), *expected));
+  });
+  if (status.ok()) status = CheckRanges(changed);
+  if (status.ok()) settings = std::move(changed);
+  return status;
+}
+
+// The first complaint whose condition does not hold, or else any enumerator that has no name.
+template <class Settings>
+absl::Status Require(const Settings& settings,
+                     std::initializer_list<std::pair<bool, const char*>> rules) {
+  for (const auto& [holds, complaint] : rules) {
+    if (!holds) return MakeError(Error::kInvalid, complaint);
+  }
+  absl::Status status;
+  Settings::Fields(settings, [&](const char* name, const auto& field) {
+    if constexpr (const std::optional value = field;
+                  NamedEnum<typename decltype(value)::value_type>) {
+      if (value && !IsNamed(*value))
+        status = MakeError(Error::kInvalid, absl::StrFormat("%s is not one of its values", name));
+    }
   });
   return status;
 }
@@ -110,6 +132,51 @@ Named<std::string> PrintFields(const Settings& settings) {
 }
 
 }  // namespace
+
+absl::Status CheckRanges(const Options& options) {
+  const StoreSettings& given = options.settings;
+  for (const std::string& name : given.indexed_properties.value_or(std::vector<std::string>())) {
+    // The list is kept as text.
+    if (name.empty() || absl::StrContains(name, ',') || absl::StripAsciiWhitespace(name) != name) {
+      return MakeError(
+          Error::kInvalid,
+          absl::StrFormat("indexed property \"%s\" is empty, has a comma, or has space around it",
+                          absl::CHexEscape(name)));
+    }
+  }
+  constexpr absl::Duration kZero;
+  return Require(options,
+                 {
+                     {options.clock != nullptr, "the clock is null"},
+                     {options.memory_budget >= 64 << 10, "memory_budget must be at least 64KiB"},
+                     {options.busy_timeout >= kZero, "busy_timeout must not be negative"},
+                     {options.detection_period > kZero, "detection_period must be more than zero"},
+                     {given.max_state_bytes <= 1U << 30, "max_state_bytes can be 1GiB at most"},
+                     {given.max_value_bytes <= 1U << 30, "max_value_bytes can be 1GiB at most"},
+                     {given.max_name_bytes != 0U, "max_name_bytes must be at least 1"},
+                     {given.max_attempts != 0U && given.max_attempts <= 1000U,
+                      "max_attempts must be from 1 to 1,000"},
+                     {given.retention.value_or(kZero) >= kZero, "retention must not be negative"},
+                 });
+}
+
+absl::Status CheckRanges(const LockSettings& settings) {
+  return Require(settings, {
+                               {settings.lock_renewal_period > absl::ZeroDuration(),
+                                "lock_renewal_period must be more than zero"},
+                               {settings.lock_grace >= absl::ZeroDuration(),
+                                "lock_grace must not be negative"},
+                           });
+}
+
+absl::Status CheckRanges(const HostSettings& settings) {
+  return Require(settings, {
+                               {settings.time_to_persist >= absl::ZeroDuration(),
+                                "time_to_persist must not be negative"},
+                               {settings.time_to_unload >= absl::ZeroDuration(),
+                                "time_to_unload must not be negative"},
+                           });
+}
 
 absl::Status SetByName(Options& options, std::string_view name, std::string_view text) {
   return SetField(options, std::string(name), std::string(text));

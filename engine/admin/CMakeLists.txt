@@ -1,3 +1,3 @@
 dormouse_library(admin AS_ONE
-  SOURCES plan.cc reindex.cc snapshot.cc
+  SOURCES backups.cc plan.cc reindex.cc snapshot.cc version.cc view.cc
   PUBLIC dormouse::rules dormouse::storage)

@@ -63,54 +63,6 @@ bool IsFirstEntry(const Plan& plan, InstanceId id, const Record& record, Family 
 
 }  // namespace
 
-// For one rule on one instance. It keeps the first failure.
-class Snapshot::View final : public rules::View {
- public:
-  explicit View(const Snapshot& snapshot)
-      : snapshot_(snapshot), draft_(*this, snapshot.catalog_, snapshot.now_, /*next_number=*/0) {}
-
-  rules::Draft& draft() { return draft_; }
-  absl::Status status() const {
-    if (status_.ok() && draft_.damaged()) return rules::Damaged(*draft_.damaged());
-    return status_;
-  }
-
-  bool Decode(std::string_view bytes) {
-    record_ = format::DecodeRecord(bytes);
-    if (record_ && !snapshot_.catalog_.Knows(*record_)) record_.reset();
-    return record_.has_value();
-  }
-  const Record* FindRecord(InstanceId id) override {
-    if (!record_)
-      Read(Family::kInstances, format::EncodeId(id),
-           [this](std::string_view bytes) { return Decode(bytes); });
-    return record_ ? &*record_ : nullptr;
-  }
-  const Bytes* FindState(InstanceId id) override {
-    return FindRow({Family::kBlobs, format::StateKey(id)});
-  }
-  const Bytes* FindRow(const format::RowKey& row) override {
-    row_.reset();
-    Read(row.family, row.key, [this](std::string_view bytes) {
-      return (row_ = format::DecodePayload(bytes)).has_value();
-    });
-    return row_ ? &*row_ : nullptr;
-  }
-
- private:
-  void Read(Family family, std::string_view key, absl::FunctionRef<bool(std::string_view)> decode) {
-    status_.Update(
-        snapshot_.database_.Get(family, key, storage::Reach::kDisk, decode, snapshot_.moment_)
-            .status());
-  }
-
-  const Snapshot& snapshot_;
-  std::optional<Record> record_;
-  std::optional<Bytes> row_;
-  absl::Status status_;
-  rules::Draft draft_;
-};
-
 struct Snapshot::Match {
   Summary summary;
   size_t bytes;
@@ -139,7 +91,7 @@ absl::Status Snapshot::Scan(const storage::Range& range, storage::Database::Visi
 }
 
 absl::StatusOr<Instance> Snapshot::Get(InstanceId id) const {
-  View view(*this);
+  View view = NewView();
   rules::Decision decision;
   const absl::Status status = rules::Decide(command::Get{id}, view.draft(), decision);
   DM_RETURN_IF_ERROR(view.status());
@@ -167,7 +119,7 @@ absl::Status Snapshot::Search(const Filter& filter, const Bytes& cursor_bytes,
                                                    ? format::DecodeId(value.substr(!value.empty()))
                                                    : format::IdAtEnd(key);
           if (!id && family == Family::kKeys) return true;
-          View view(*this);
+          View view = NewView();
           const bool decoded = id && (family != Family::kInstances || view.Decode(value));
           const Record* record = decoded ? view.FindRecord(*id) : nullptr;
           DM_RETURN_IF_ERROR(view.status());
@@ -219,8 +171,7 @@ absl::Status Snapshot::ForEachDeadLetter(
   const storage::Range range{Family::kInbox, format::DeadLetterRow(from).key,
                              format::PastPrefix(format::MailRow(format::MailTag::kDeadLetter).key)};
   return Scan(range, [&](std::string_view key, std::string_view value) -> absl::StatusOr<bool> {
-    const std::optional<format::EnvelopeT> envelope =
-        format::DecodeEnvelope(format::DecodePayload(value).value_or(Bytes()));
+    const std::optional<format::EnvelopeT> envelope = format::EnvelopeIn(value);
     if (!envelope) return database_.Malformed(Family::kInbox, key);
     return visit(*envelope);
   });
@@ -230,7 +181,7 @@ absl::StatusOr<DeadLetterListing> Snapshot::DeadLetters(const Paging& paging) co
   DM_ASSIGN_OR_RETURN(const std::optional<Cursor> cursor, DecodeCursor(paging.cursor.view()));
   const std::optional<uint64_t> from = cursor ? format::DecodePosition(cursor->key) : 0;
   if (!from || (cursor && cursor->family != Family::kInbox)) return BadCursor();
-  View view(*this);
+  View view = NewView();
   DeadLetterListing listing;
   size_t bytes = 0;
   DM_RETURN_IF_ERROR(ForEachDeadLetter(*from, [&](const format::EnvelopeT& envelope) {

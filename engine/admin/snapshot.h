@@ -12,6 +12,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "dormouse/query.h"
+#include "engine/admin/view.h"
 #include "engine/rules/catalog.h"
 #include "engine/storage/database.h"
 
@@ -26,6 +27,8 @@ class Snapshot {
            std::function<absl::Status()> interruption);
 
   format::Micros now() const { return now_; }
+  const rules::Catalog& catalog() const { return catalog_; }
+  View NewView() const { return {database_, moment_, catalog_, now_}; }
 
   absl::StatusOr<Instance> Get(InstanceId id) const;
   absl::StatusOr<Listing> List(const Filter& filter, const Paging& paging) const;
@@ -41,7 +44,6 @@ class Snapshot {
   absl::Status Scan(const storage::Range& range, storage::Database::Visitor visit) const;
 
  private:
-  class View;
   struct Match;
 
   absl::Status Search(const Filter& filter, const Bytes& cursor,

@@ -35,6 +35,7 @@ absl::Status Image::Restore(const format::CatalogT& stored) {
   soonest_expiry_ = stored.soonest_expiry;
   latest_retry_ = stored.latest_retry;
   indexed_ = stored.indexed;
+  last_event_ = stored.last_event;
   return catalog_.Apply(stored);
 }
 
@@ -58,6 +59,8 @@ absl::Status Image::ApplyEdit(format::InstanceEdit& edit, Stamp stamp) {
     latest_retry_ =
         std::max(latest_retry_, format::NotesOf(edit.parts.at(format::kNotes)).retry_at());
   }
+
+  if (!edit.events.empty()) last_event_ = edit.events.back();
 
   instances_.Change(entry, stamp, [&](std::optional<Resident>& value) {
     if (edit.erase) return value.reset();
@@ -141,6 +144,7 @@ Frozen Image::Freeze() {
   frozen.catalog.soonest_expiry = soonest_expiry_;
   frozen.catalog.latest_retry = latest_retry_;
   frozen.catalog.indexed = indexed_;
+  frozen.catalog.last_event = last_event_;
   return frozen;
 }
 

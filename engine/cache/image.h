@@ -96,6 +96,7 @@ class Image {
   format::Micros soonest_expiry_ = format::kNever;
   format::Micros soonest_expiry_added_ = format::kNever;
   format::Micros latest_retry_ = format::kFirstTime;
+  format::PackedEvent last_event_ = 0;
   std::vector<std::string> indexed_;
   rules::Catalog catalog_;
   schedule::Schedule schedule_;

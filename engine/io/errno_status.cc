@@ -16,8 +16,10 @@ absl::Status ErrnoStatus(std::string_view action, std::string_view path, int num
                                           std::generic_category().message(number)));
 }
 
-absl::Status InUse(std::string_view path) {
-  return MakeError(Error::kInUse, absl::StrFormat("%s is in use", path));
+absl::Status InUse(std::string_view path, std::optional<int64_t> process) {
+  return MakeError(Error::kInUse,
+                   absl::StrFormat("%s is in use%s", path,
+                                   process ? absl::StrFormat(" by process %d", *process) : ""));
 }
 
 }  // namespace dormouse::io

@@ -3,6 +3,8 @@
 #ifndef DORMOUSE_ENGINE_IO_ERRNO_STATUS_H_
 #define DORMOUSE_ENGINE_IO_ERRNO_STATUS_H_
 
+#include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "absl/status/status.h"
@@ -13,7 +15,7 @@ namespace dormouse::io {
 absl::Status ErrnoStatus(std::string_view action, std::string_view path, int number);
 
 // `in_use`, for a path that is locked already.
-absl::Status InUse(std::string_view path);
+absl::Status InUse(std::string_view path, std::optional<int64_t> process = {});
 
 }  // namespace dormouse::io
 

@@ -14,6 +14,14 @@ absl::StatusOr<std::string> ReadWholeFile(FileSystem& files, const std::string& 
   return contents;
 }
 
+uint64_t BytesIn(FileSystem& files, const std::string& directory) {
+  uint64_t bytes = 0;
+  for (const std::string& name : files.List(directory).value_or(std::vector<std::string>())) {
+    bytes += files.Stat((directory + "/").append(name)).value_or(PathInfo()).size;
+  }
+  return bytes;
+}
+
 absl::Status ReplaceFile(FileSystem& files, const std::string& directory, std::string_view name,
                          std::string_view contents) {
   const std::string path = absl::StrFormat("%s/%s", directory, name);

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -34,6 +35,11 @@ class File {
   virtual absl::Status Truncate(uint64_t size) = 0;
   // Grows the file with zeros to at least `size`, and sets its space aside on the disk.
   virtual absl::Status Allocate(uint64_t size) = 0;
+
+  // A pin tells other openings of the file, in any process, that it is being read. It changes and
+  // prevents nothing, and lasts until this File is destroyed.
+  virtual absl::Status Pin() = 0;
+  virtual absl::StatusOr<bool> IsPinnedElsewhere() = 0;
 };
 
 // Held until destroyed, or until the process ends.
@@ -73,6 +79,8 @@ class FileSystem {
   // Locks a file or directory that exists, and changes nothing in it. `in_use` at once if it is
   // locked already, by this process or another.
   virtual absl::StatusOr<std::unique_ptr<FileLock>> Lock(const std::string& path) = 0;
+  // The process that has `path` locked, by its id in its own namespace. Takes no lock.
+  virtual absl::StatusOr<std::optional<int64_t>> LockHolder(const std::string& path) = 0;
   // What this user may still write to the disk that holds `path`.
   virtual absl::StatusOr<uint64_t> FreeBytes(const std::string& path) = 0;
 };
@@ -80,6 +88,9 @@ class FileSystem {
 std::shared_ptr<FileSystem> PosixFileSystem();
 
 absl::StatusOr<std::string> ReadWholeFile(FileSystem& files, const std::string& path);
+
+// The sizes of the files directly in `directory`. One that cannot be found counts for nothing.
+uint64_t BytesIn(FileSystem& files, const std::string& directory);
 
 // Gives `directory`/`name` these contents durably, by way of `name`.tmp. After a crash it has the
 // old ones or the new.

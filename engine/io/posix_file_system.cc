@@ -96,21 +96,55 @@ class PosixFile final : public File {
     return number == 0 ? absl::OkStatus() : ErrnoStatus("allocate", path_, number);
   }
 
+  absl::Status Pin() override { return Mark(F_RDLCK, 0); }
+  absl::StatusOr<bool> IsPinnedElsewhere() override {
+    DM_ASSIGN_OR_RETURN(const std::optional<int64_t> mark, FindMark());
+    return mark.has_value();
+  }
+
+  // A mark is a shared lock on the byte at `number`. It belongs to this opening, excludes nobody,
+  // and can be read by anyone who can read the file.
+  absl::Status Mark(int16_t type, int64_t number) {
+    struct flock range = Range(type, number, 1);
+    return Run("mark", path_, [&] { return ::fcntl(fd_, F_OFD_SETLK, &range); });
+  }
+  absl::StatusOr<std::optional<int64_t>> FindMark() {
+    struct flock range = Range(F_WRLCK, 0, /*to the end=*/0);
+    DM_RETURN_IF_ERROR(
+        Run("test the locks of", path_, [&] { return ::fcntl(fd_, F_OFD_GETLK, &range); }));
+    return range.l_type == F_UNLCK ? std::nullopt : std::optional<int64_t>(range.l_start);
+  }
+
  private:
+  static struct flock Range(int16_t type, int64_t start, int64_t size) {
+    struct flock range{};
+    range.l_type = type;
+    range.l_start = start;
+    range.l_len = size;
+    return range;
+  }
+
   const int fd_;
   const std::string path_;
 };
 
-// An flock belongs to one opening of a path. Unlike an fcntl lock, it excludes this process too,
-// and survives the closing of other descriptors.
+// An flock belongs to one opening of a path. Unlike a process's fcntl lock, it excludes this
+// process too, and survives the closing of other descriptors. It does not say who has it, so a mark
+// does.
 class PosixLock final : public FileLock {
  public:
   explicit PosixLock(std::unique_ptr<PosixFile> file) : file_(std::move(file)) {}
   // Closing is not enough while a forked child still has the descriptor.
-  ~PosixLock() override { ::flock(file_->fd(), LOCK_UN); }
+  ~PosixLock() override {
+    file_->Mark(F_UNLCK, process_).IgnoreError();
+    ::flock(file_->fd(), LOCK_UN);
+  }
+
+  absl::Status Sign() { return file_->Mark(F_RDLCK, process_); }
 
  private:
   const std::unique_ptr<PosixFile> file_;
+  const int64_t process_ = ::getpid();
 };
 
 class Posix final : public FileSystem {
@@ -162,10 +196,18 @@ class Posix final : public FileSystem {
 
   absl::StatusOr<std::unique_ptr<FileLock>> Lock(const std::string& path) override {
     DM_ASSIGN_OR_RETURN(auto file, PosixFile::Open(path, O_RDONLY));
-    if (Retry([&] { return ::flock(file->fd(), LOCK_EX | LOCK_NB); }) == 0) {
-      return std::make_unique<PosixLock>(std::move(file));
+    if (Retry([&] { return ::flock(file->fd(), LOCK_EX | LOCK_NB); }) < 0) {
+      if (errno != EWOULDBLOCK) return ErrnoStatus("lock", path, errno);
+      return InUse(path, file->FindMark().value_or(std::nullopt));
     }
-    return errno == EWOULDBLOCK ? InUse(path) : ErrnoStatus("lock", path, errno);
+    auto lock = std::make_unique<PosixLock>(std::move(file));
+    DM_RETURN_IF_ERROR(lock->Sign());
+    return lock;
+  }
+
+  absl::StatusOr<std::optional<int64_t>> LockHolder(const std::string& path) override {
+    DM_ASSIGN_OR_RETURN(const auto file, PosixFile::Open(path, O_RDONLY));
+    return file->FindMark();
   }
 
   absl::StatusOr<uint64_t> FreeBytes(const std::string& path) override {

@@ -26,7 +26,7 @@ class Stream {
 
   // A frame beyond a hole adds no bytes, but still bears witness to what was synced.
   void Add(const format::Frame& frame, Position limit) {
-    durable_ = std::max(durable_, frame.durable);
+    durable_ = std::max(durable_, std::min(frame.durable, limit));
     const Position end = std::min(frame.start + frame.slice.size(), limit);
     if (frame.start <= reached() && reached() < end) {
       bytes_ += frame.slice.substr(reached() - frame.start, end - reached());
@@ -109,6 +109,18 @@ absl::StatusOr<Tail> Replay(const Segments& segments, Position from, Apply apply
   return Tail{.start = stream.durable(),
               .bytes = std::string(stream.Unwitnessed()),
               .segments_needed = static_cast<size_t>(needed - reached_before.begin())};
+}
+
+absl::StatusOr<std::optional<Position>> NextBoundary(const Segments& segments, Position hole) {
+  for (const format::Segment& segment : segments.index().segments) {
+    DM_ASSIGN_OR_RETURN(const std::string bytes, segments.Read(segment));
+    std::string_view rest = bytes;
+    while (const std::optional<format::Frame> frame = format::NextFrame(rest, segment.salt())) {
+      // A sync ends between two changes.
+      if (frame->durable > hole && frame->durable < segment.limit()) return frame->durable;
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace dormouse::journal

@@ -2,6 +2,7 @@
 #define DORMOUSE_ENGINE_JOURNAL_REPLAY_H_
 
 #include <cstddef>
+#include <optional>
 #include <string>
 
 #include "absl/functional/function_ref.h"
@@ -17,6 +18,8 @@ struct Tail {
   Position start = 0;
   std::string bytes;
   size_t segments_needed = 0;  // How many of the index's segments hold something before `start`.
+
+  Position end() const { return start + bytes.size(); }
 };
 
 // Calls `apply(change, position of its end)` for each whole change after `from`, in order, up to
@@ -24,6 +27,9 @@ struct Tail {
 // a torn write. Changes no file.
 absl::StatusOr<Tail> Replay(const Segments& segments, Position from,
                             absl::FunctionRef<absl::Status(format::Change&, Position)> apply);
+
+// The first position after `hole` at which a frame shows that a change starts, if there is one.
+absl::StatusOr<std::optional<Position>> NextBoundary(const Segments& segments, Position hole);
 
 }  // namespace dormouse::journal
 

@@ -12,7 +12,6 @@
 namespace dormouse::journal {
 namespace {
 
-constexpr const char* kIndexName = "INDEX";
 constexpr const char* kSegmentSuffix = ".log";
 
 uint64_t FreshSalt() {
@@ -44,9 +43,11 @@ absl::Status FillWithZeros(io::File& file, uint64_t size) {
 
 }  // namespace
 
-absl::Status Segments::Create(io::FileSystem& files, const std::string& directory) {
+absl::Status Segments::Create(io::FileSystem& files, const std::string& directory, Position start) {
   DM_RETURN_IF_ERROR(files.MakeDirectory(directory));
-  return io::ReplaceFile(files, directory, kIndexName, format::EncodeJournalIndex({}));
+  format::JournalIndexT index;
+  index.trimmed = start;
+  return io::ReplaceFile(files, directory, kIndexName, format::EncodeJournalIndex(index));
 }
 
 absl::StatusOr<Segments> Segments::Load(std::shared_ptr<io::FileSystem> files,
@@ -81,14 +82,18 @@ absl::StatusOr<std::string> Segments::Read(const format::Segment& segment) const
 
 absl::StatusOr<OpenSegment> Segments::Make(uint64_t size) {
   OpenSegment made;
-  if (spares_.empty()) {
-    made.entry = {next_file_++, size, FreshSalt(), format::kNoLimit};
-    DM_ASSIGN_OR_RETURN(made.file, WriteNew(made.entry));
-  } else {
+  while (!spares_.empty()) {
     made.entry = {spares_.back().file(), spares_.back().size(), FreshSalt(), format::kNoLimit};
     DM_ASSIGN_OR_RETURN(made.file, files_->Open(PathOf(made.entry), io::OpenMode::kWrite));
-    spares_.pop_back();
+    DM_ASSIGN_OR_RETURN(const bool pinned, made.file->IsPinnedElsewhere());
+    if (!pinned) {
+      spares_.pop_back();
+      return made;
+    }
+    DM_RETURN_IF_ERROR(RemoveLastSpare());
   }
+  made.entry = {next_file_++, size, FreshSalt(), format::kNoLimit};
+  DM_ASSIGN_OR_RETURN(made.file, WriteNew(made.entry));
   return made;
 }
 
@@ -119,11 +124,14 @@ absl::Status Segments::Publish(format::JournalIndexT index, const OpenSegment* m
 
 absl::Status Segments::RemoveSpares(uint64_t size) {
   std::ranges::sort(spares_, std::ranges::greater(), &format::Segment::size);
-  while (!spares_.empty() && spares_.back().size() < size) {
-    if (index_in_doubt_) DM_RETURN_IF_ERROR(Publish(index_));
-    DM_RETURN_IF_ERROR(files_->Remove(PathOf(spares_.back())));
-    spares_.pop_back();
-  }
+  while (!spares_.empty() && spares_.back().size() < size) DM_RETURN_IF_ERROR(RemoveLastSpare());
+  return absl::OkStatus();
+}
+
+absl::Status Segments::RemoveLastSpare() {
+  if (index_in_doubt_) DM_RETURN_IF_ERROR(Publish(index_));
+  DM_RETURN_IF_ERROR(files_->Remove(PathOf(spares_.back())));
+  spares_.pop_back();
   return absl::OkStatus();
 }
 

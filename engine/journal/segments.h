@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "engine/io/file_system.h"
@@ -18,6 +19,8 @@ namespace dormouse::journal {
 
 using format::Position;
 
+inline constexpr const char* kIndexName = "INDEX";
+
 struct OpenSegment {
   format::Segment entry;
   std::shared_ptr<io::File> file;
@@ -26,9 +29,25 @@ struct OpenSegment {
 // Not thread-safe. Every call may wait for the disk.
 class Segments {
  public:
-  static absl::Status Create(io::FileSystem& files, const std::string& directory);
+  // An empty journal, for a database that holds the stream up to `start`.
+  static absl::Status Create(io::FileSystem& files, const std::string& directory,
+                             Position start = 0);
   static absl::StatusOr<Segments> Load(std::shared_ptr<io::FileSystem> files,
                                        const std::string& directory);
+
+  // For reading beside a writer. It pins the segments, so that they are not reused, and holds them
+  // open, so that they may be deleted.
+  static absl::StatusOr<Segments> Pin(const std::shared_ptr<io::FileSystem>& files,
+                                      const std::string& directory);
+  // Takes whatever segments there are, as they are, and if the index is damaged works it out from
+  // them. Tells `note` of each file that is missing or damaged.
+  static absl::StatusOr<Segments> Salvage(const std::shared_ptr<io::FileSystem>& files,
+                                          const std::string& directory,
+                                          absl::FunctionRef<void(std::string)> note);
+
+  // Makes void all that is written from now on, part of which might be read before the rest. Syncs
+  // the rest if it can, so that no power cut takes back what is read.
+  absl::Status EndHere();
 
   const format::JournalIndexT& index() const { return index_; }
   std::string IndexPath() const;
@@ -36,8 +55,8 @@ class Segments {
   absl::StatusOr<std::string> Read(const format::Segment& segment) const;
 
   // A segment with a fresh salt, which counts only once an index lists it. It reuses a spare file
-  // of any size, or else writes a new one of `size` in full, since overwriting syncs faster than
-  // appending and cannot run out of space.
+  // of any size that is not pinned, or else writes a new one of `size` in full, since overwriting
+  // syncs faster than appending and cannot run out of space.
   absl::StatusOr<OpenSegment> Make(uint64_t size);
 
   // Durably replaces the index. The files that it no longer lists become spares, as does `made`
@@ -55,6 +74,8 @@ class Segments {
            format::JournalIndexT index);
 
   absl::StatusOr<std::unique_ptr<io::File>> WriteNew(const format::Segment& segment);
+  absl::Status RemoveLastSpare();
+  absl::Status GuessIndex();
 
   std::shared_ptr<io::FileSystem> files_;
   std::string directory_;

@@ -24,8 +24,25 @@ void KeepSettings(const StoreSettings& settings, format::CatalogT& edit) {
   }
 }
 
+std::vector<std::string> IndexedProperties(const StoreSettings& settings) {
+  std::vector<std::string> names = settings.indexed_properties.value_or(std::vector<std::string>());
+  std::ranges::sort(names);
+  names.erase(std::unique(names.begin(), names.end()), names.end());
+  return names;
+}
+
 uint64_t InstancesOf(const format::KindT& kind) {
   return std::reduce(kind.by_status.begin(), kind.by_status.end());
+}
+
+KindStats CountsOf(const format::KindT& kind) {
+  KindStats stats{.type = kind.type, .version = kind.version, .uninitialized = kind.uninitialized};
+  if (!kind.affinity.empty()) stats.affinity = kind.affinity;
+  for (size_t status = 0; status < Names(ExecutionStatus{}).size(); ++status) {
+    if (kind.by_status[status] > 0)
+      stats.by_status[Names(ExecutionStatus{})[status]] = kind.by_status[status];
+  }
+  return stats;
 }
 
 const format::KindT* Catalog::FindKind(uint64_t number) const { return FindIn(kinds_, number); }
@@ -34,6 +51,8 @@ const format::OwnerT* Catalog::FindOwner(uint64_t number) const { return FindIn(
 
 absl::Status Catalog::Apply(const format::CatalogT& edit) {
   number_limit_ = std::max(number_limit_, edit.number_limit);
+  fence_base_ = std::max(fence_base_, edit.fence_base);
+  if (edit.owner_mask != 0) owner_mask_ = edit.owner_mask;
   for (const auto& setting : edit.settings) {
     Options options{.settings = settings_};
     DM_RETURN_IF_ERROR(SetByName(options, setting->name, setting->value));
@@ -59,6 +78,8 @@ absl::Status Catalog::Apply(const format::CatalogT& edit) {
 format::CatalogT Catalog::Snapshot() const {
   format::CatalogT whole;
   whole.number_limit = number_limit_;
+  whole.fence_base = fence_base_;
+  whole.owner_mask = owner_mask_;
   KeepSettings(settings_, whole);
   for (const auto& [number, kind] : kinds_) {
     whole.kinds.push_back(std::make_unique<format::KindT>(kind));

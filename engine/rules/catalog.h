@@ -13,12 +13,16 @@
 #include "absl/container/node_hash_map.h"
 #include "absl/status/status.h"
 #include "dormouse/options.h"
+#include "dormouse/stats.h"
 #include "format/record.h"
 
 namespace dormouse::rules {
 
 // Adds to `edit` those of `settings` that have a value.
 void KeepSettings(const StoreSettings& settings, format::CatalogT& edit);
+
+// Sorted, and each once.
+std::vector<std::string> IndexedProperties(const StoreSettings& settings);
 
 // A type, a version and an affinity.
 using KindName = std::tuple<std::string_view, std::string_view, std::string_view>;
@@ -28,6 +32,8 @@ inline KindName NameOfKind(const format::KindT& kind) {
 using KindsByName = absl::btree_map<KindName, const format::KindT*>;
 
 uint64_t InstancesOf(const format::KindT& kind);
+// All but what depends on the queues.
+KindStats CountsOf(const format::KindT& kind);
 
 // It can be moved but not copied.
 class Catalog {
@@ -39,6 +45,8 @@ class Catalog {
   // Every field has a value.
   const StoreSettings& settings() const { return settings_; }
   uint64_t number_limit() const { return number_limit_; }
+  uint64_t fence_base() const { return fence_base_; }
+  uint64_t owner_mask() const { return owner_mask_; }
 
   // Null if there is none.
   const format::KindT* FindKind(uint64_t number) const;
@@ -66,6 +74,8 @@ class Catalog {
  private:
   StoreSettings settings_ = StoreSettings::Defaults();
   uint64_t number_limit_ = 1;
+  uint64_t fence_base_ = 0;
+  uint64_t owner_mask_ = 0;
   absl::node_hash_map<uint64_t, format::KindT> kinds_;
   KindsByName kinds_by_name_;
   absl::node_hash_map<uint64_t, format::OwnerT> owners_;

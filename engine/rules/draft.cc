@@ -53,6 +53,7 @@ Working* Draft::Find(InstanceId id) {
 }
 
 Working& Draft::Adopt(InstanceId id, const format::Record& record) {
+  last_found_ = id;
   Working& instance = Start(id, &record);
   if (record.hold.owner() != 0) EndLockOfEndedOwner(*this, instance);
   return instance;

@@ -73,8 +73,10 @@ class Draft {
   const StoreSettings& settings() const { return catalog_.settings(); }
   format::Micros now() const { return now_; }
   uint64_t next_number() const { return next_number_; }
-  // For a fence, an owner, a kind, a message or a mailbox.
+  // For a kind, a message or a mailbox.
   uint64_t TakeNumber() { return next_number_++; }
+  uint64_t TakeFence() { return TakeNumber() + catalog_.fence_base(); }
+  uint64_t TakeOwner() { return TakeNumber() ^ catalog_.owner_mask(); }
 
   // Null if there is none. If its holder has ended, its lock has ended with it: so a rule sees only
   // live holders, and finding an instance is all that it takes to tidy it.

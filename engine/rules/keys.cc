@@ -36,8 +36,7 @@ absl::Status AddKeys(Draft& draft, const Changes& changes, Keys& keys) {
     }
   }
   for (const auto& [name, value] : changes.key_values) {
-    if (Key& key = keys[name]; key.added && !value.empty())
-      key.flags = format::kKeyHasValue | static_cast<int64_t>(value.size()) << format::kKeyFlagBits;
+    if (Key& key = keys[name]; key.added) key.flags = format::KeyValueFlags(value.size());
   }
   return taken;
 }

@@ -31,7 +31,7 @@ void Tell(Working& instance, size_t messages) {
 
 void GrantLock(OwnerId owner, Working& instance, Draft& draft, Decision& decision) {
   instance.hold.mutate_owner(static_cast<uint64_t>(owner));
-  instance.hold.mutate_fence(draft.TakeNumber());
+  instance.hold.mutate_fence(draft.TakeFence());
   instance.hold.mutate_since(draft.now());
   Tell(instance, SightWhole(draft, instance, decision).messages.size());
 }
@@ -152,8 +152,7 @@ absl::Status Decide(const command::LoadByKey& command, Draft& draft, Decision& d
     if (command.or_create) options.accept_uninitialized = true;
     return Load(command.owner, *instance, options, draft, decision);
   }
-  if (!command.or_create)
-    return MakeError(Error::kKeyNotFound, "no instance holds key " + Quoted(command.key));
+  if (!command.or_create) return KeyNotFound(command.key);
   const uint64_t longest = *draft.settings().max_name_bytes;
   DM_RETURN_IF_ERROR(CheckLimit("the key has", command.key.size(), "max_name_bytes", longest));
   DM_RETURN_IF_ERROR(

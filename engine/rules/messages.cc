@@ -39,19 +39,6 @@ EnvelopeT TakeOut(Draft& draft, RowKey row) {
   return envelope;
 }
 
-Message MessageOf(Draft& draft, const EnvelopeT& envelope) {
-  Message message{.number = envelope.number,
-                  .message_id = envelope.message_id,
-                  .arrived = absl::FromUnixMicros(envelope.arrived)};
-  if (envelope.to_key.empty()) {
-    message.id = {envelope.to_high, envelope.to_low};
-  } else {
-    message.key = envelope.to_key;
-  }
-  if (envelope.size > 0) message.payload = draft.NeedRow(format::PayloadRow(envelope.number));
-  return message;
-}
-
 void DropPayload(Draft& draft, const EnvelopeT& envelope) {
   if (envelope.size > 0) draft.PutRow(format::PayloadRow(envelope.number), std::nullopt);
 }
@@ -94,8 +81,7 @@ void AddToMailbox(Draft& draft, const EnvelopeT& envelope, format::Waiting& wait
 }
 
 absl::Status HoldForKey(Draft& draft, EnvelopeT& envelope, absl::Duration ttl) {
-  if (ttl == absl::ZeroDuration())
-    return MakeError(Error::kKeyNotFound, "no instance holds key " + Quoted(envelope.to_key));
+  if (ttl == absl::ZeroDuration()) return KeyNotFound(envelope.to_key);
   format::Waiting waiting = FindKey(draft, envelope.to_key).waiting.value_or(format::Waiting());
   DM_RETURN_IF_ERROR(CheckRoom(draft, waiting.count()));
   if (waiting.count() == 0) waiting.mutate_mailbox(draft.TakeNumber());
@@ -206,6 +192,19 @@ void TakeFromInbox(Draft& draft, Working& instance, uint64_t count, const auto& 
 
 }  // namespace
 
+Message ReadMessage(Draft& draft, const EnvelopeT& envelope) {
+  Message message{.number = envelope.number,
+                  .message_id = envelope.message_id,
+                  .arrived = absl::FromUnixMicros(envelope.arrived)};
+  if (envelope.to_key.empty()) {
+    message.id = {envelope.to_high, envelope.to_low};
+  } else {
+    message.key = envelope.to_key;
+  }
+  if (envelope.size > 0) message.payload = draft.NeedRow(format::PayloadRow(envelope.number));
+  return message;
+}
+
 std::vector<Message> ReadMessages(Draft& draft, const Working& instance, uint64_t from) {
   const format::Inbox& inbox = format::InboxOf(instance.part(format::kInbox));
   std::vector<Message> messages;
@@ -215,13 +214,13 @@ std::vector<Message> ReadMessages(Draft& draft, const Working& instance, uint64_
        ++next) {
     const EnvelopeT envelope = Open(draft, draft.FindRow(format::InboxRow(instance.id, next)));
     bytes += envelope.size;
-    messages.push_back(MessageOf(draft, envelope));
+    messages.push_back(ReadMessage(draft, envelope));
   }
   return messages;
 }
 
 DeadLetter ReadDeadLetter(Draft& draft, const EnvelopeT& envelope) {
-  return {MessageOf(draft, envelope), Undeliverable{envelope.cause},
+  return {ReadMessage(draft, envelope), Undeliverable{envelope.cause},
           absl::FromUnixMicros(envelope.died)};
 }
 
@@ -253,7 +252,7 @@ absl::Status Decide(const command::Repost& command, Draft& draft, Decision& deci
   if (row == nullptr)
     return MakeError(Error::kNotFound,
                      absl::StrFormat("there is no dead letter %d", command.number));
-  const Message dead = MessageOf(draft, Open(draft, row));
+  const Message dead = ReadMessage(draft, Open(draft, row));
   PurgeDeadLetter(draft, command.number);
   const Outgoing message{.id = command.id ? command.id : dead.id,
                          .key = command.id ? std::nullopt : dead.key,

@@ -30,7 +30,8 @@ bool Matches(std::string_view pattern, std::string_view version) {
 
 bool Serves(const format::OwnerT& owner, const format::KindT& kind) {
   const auto matches = [&](const std::string& pattern) { return Matches(pattern, kind.version); };
-  return std::ranges::binary_search(owner.types, kind.type) &&
+  return (std::ranges::binary_search(owner.types, kind.type) ||
+          std::ranges::binary_search(owner.hashed_types, kind.type)) &&
          (owner.versions.empty() || std::ranges::any_of(owner.versions, matches)) &&
          (kind.affinity.empty() || kind.affinity == owner.machine);
 }
@@ -39,13 +40,19 @@ bool Serves(const format::OwnerT& owner, const format::KindT& kind) {
 
 absl::Status Decide(const command::Register& command, Draft& draft, Decision& decision) {
   decision.effect = Effect::kLock;
-  format::OwnerT& owner = EditOwner(draft.TakeNumber(), draft.EditCatalog());
+  format::OwnerT& owner = EditOwner(draft.TakeOwner(), draft.EditCatalog());
   owner.machine = command.options.machine;
   owner.address = command.options.address;
   owner.versions = command.options.versions;
   owner.types = command.options.types;
   std::ranges::sort(owner.types);
   owner.types.erase(std::unique(owner.types.begin(), owner.types.end()), owner.types.end());
+  for (const std::string& type : owner.types) {
+    std::string hashed = HashedName(type).ToString();
+    if (!std::ranges::binary_search(owner.types, hashed))
+      owner.hashed_types.push_back(std::move(hashed));
+  }
+  std::ranges::sort(owner.hashed_types);
   decision.Answer(OwnerId{owner.number});
   return absl::OkStatus();
 }
@@ -81,14 +88,16 @@ std::vector<format::QueueId> QueuesOf(const Catalog& catalog, OwnerId owner) {
   std::vector<format::QueueId> queues;
   const format::OwnerT* live = FindLive(catalog, owner);
   if (live == nullptr) return queues;
-  for (const std::string& type : live->types) {
-    const KindsByName& kinds = catalog.kinds_by_name();
-    for (auto next = kinds.lower_bound({type, "", ""});
-         next != kinds.end() && next->second->type == type; ++next) {
-      const format::KindT* kind = next->second;
-      if (!Serves(*live, *kind)) continue;
-      queues.push_back({kind->number, format::Lane::Ready});
-      queues.push_back({kind->number, format::Lane::Timer});
+  const KindsByName& kinds = catalog.kinds_by_name();
+  for (const auto* types : {&live->types, &live->hashed_types}) {
+    for (const std::string& type : *types) {
+      for (auto next = kinds.lower_bound({type, "", ""});
+           next != kinds.end() && next->second->type == type; ++next) {
+        const format::KindT* kind = next->second;
+        if (!Serves(*live, *kind)) continue;
+        queues.push_back({kind->number, format::Lane::Ready});
+        queues.push_back({kind->number, format::Lane::Timer});
+      }
     }
   }
   return queues;

@@ -98,6 +98,10 @@ absl::Status NotFound(InstanceId id) {
   return MakeError(Error::kNotFound, "there is no instance " + id.ToString());
 }
 
+absl::Status KeyNotFound(std::string_view key) {
+  return MakeError(Error::kKeyNotFound, "no instance holds key " + Quoted(key));
+}
+
 absl::Status Damaged(InstanceId id) {
   return MakeError(Error::kCorrupt,
                    "the store's db directory is damaged: a row is missing or malformed" +

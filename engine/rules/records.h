@@ -38,6 +38,7 @@ format::Reasons ReasonsOf(const format::Head& head, const Bytes& notes, const By
                           format::Micros now);
 
 absl::Status NotFound(InstanceId id);
+absl::Status KeyNotFound(std::string_view key);
 // For Draft::damaged.
 absl::Status Damaged(InstanceId id);
 absl::Status AlreadyExists(InstanceId id);

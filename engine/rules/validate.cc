@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "dormouse/errors.h"
 #include "engine/rules/records.h"
@@ -35,10 +34,7 @@ class Checker {
         Invalid("version " + Quoted(version) + " has more than one *");
       }
     }
-    Require(owner.locks.lock_renewal_period > absl::ZeroDuration(),
-            "lock_renewal_period must be more than zero");
-    Require(owner.locks.lock_grace >= absl::ZeroDuration(), "lock_grace must not be negative");
-    Known("locked_action", owner.locks.locked_action);
+    invalid_.Update(CheckRanges(owner.locks));
   }
   void operator()(const command::Create& command) {
     Id(command.instance.id);
@@ -121,34 +117,60 @@ class Checker {
   // No value of the other commands' fields is wrong.
   void operator()(const auto& /*command*/) {}
 
-  void operator()(const Options& options) {
-    constexpr uint64_t kSmallestBudget = 64 << 10;
-    Require(options.clock != nullptr, "the clock is null");
-    Require(options.memory_budget >= kSmallestBudget, "memory_budget must be at least 64KiB");
-    Require(options.busy_timeout >= absl::ZeroDuration(), "busy_timeout must not be negative");
-    Require(options.detection_period > absl::ZeroDuration(),
-            "detection_period must be more than zero");
-    Known("durability", options.durability);
-    const StoreSettings& given = options.settings;
-    Known("completion", given.completion);
-    Known("encoding", given.encoding);
-    Require(given.max_state_bytes <= format::kMaxPayloadBytes,
-            "max_state_bytes can be 1GiB at most");
-    Require(given.max_value_bytes <= format::kMaxPayloadBytes,
-            "max_value_bytes can be 1GiB at most");
-    Require(given.max_name_bytes != 0U, "max_name_bytes must be at least 1");
-    Require(given.max_attempts != 0U && given.max_attempts <= 1000U,
-            "max_attempts must be from 1 to 1,000");
-    Require(!given.retention || *given.retention >= absl::ZeroDuration(),
-            "retention must not be negative");
-    for (const std::string& name : given.indexed_properties.value_or(std::vector<std::string>())) {
-      // The list is kept as text.
-      if (name.empty() || absl::StrContains(name, ',') ||
-          absl::StripAsciiWhitespace(name) != name) {
-        Invalid("indexed property " + Quoted(name) +
-                " is empty, has a comma, or has space around it");
-      }
+  void operator()(const WholeInstance& instance) {
+    Id(instance.id);
+    Name("the type", instance.type);
+    Known("status", instance.status);
+    State(instance.state);
+    Require(instance.initialized || instance.state.empty(),
+            "it has a state, but is not initialized");
+    Require(instance.attempts <= UINT16_MAX, "attempts can be 65,535 at most");
+    for (const auto& [name, due] : instance.timers) {
+      Name("a timer's name", name);
+      Time("timer", name, due);
     }
+    for (const auto& [name, value] : instance.metadata) {
+      Name("a metadata name", name);
+      Value(value.size());
+    }
+    for (const auto& [name, value] : instance.properties) {
+      Name("a property's name", name);
+      PropertyValue(name, value);
+    }
+    Keys(instance);
+    Require(
+        !IsCompleted(instance.status) ||
+            (instance.timers.empty() && instance.keys.empty() && instance.completed_keys.empty() &&
+             instance.messages.empty() && !instance.suspended && !instance.cancel_requested),
+        "a completed instance can have no timer, key, message, suspension or request to cancel");
+    Field("created", instance.created);
+    Field("updated", instance.updated);
+    Field("locked_since", instance.locked_since);
+    Field("lost", instance.lost);
+    Field("cancel_requested_at", instance.cancel_requested_at);
+    Field("retry_at", instance.retry_at);
+    for (const dormouse::Message& message : instance.messages) Stored(message);
+    for (const PastEvent& event : instance.events) {
+      Field("an event's time", event.time);
+      Known("an event's kind", event.kind);
+      Known("an event's cause", event.cause);
+      for (const Reason reason : event.reasons) Known("an event's reason", reason);
+    }
+  }
+  void operator()(const EarlyMessage& message) {
+    Stored(message);
+    Require(message.key.has_value(), "an early message needs a key");
+    Field("expires", message.expires);
+  }
+  void operator()(const DeadLetter& message) {
+    Stored(message);
+    Known("cause", message.cause);
+    Field("died", message.died);
+  }
+  void operator()(const RememberedId& remembered) {
+    Address(remembered);
+    Name("message_id", remembered.message_id);
+    Field("until", remembered.until);
   }
 
  private:
@@ -196,11 +218,42 @@ class Checker {
     Limit("the state has", state.size(), "max_state_bytes", *settings_.max_state_bytes);
   }
 
-  void Message(const Outgoing& message) {
+  void Address(const auto& message) {
     Require(message.id.has_value() != message.key.has_value(),
             "a message needs an id or a key to go to, and not both");
     if (message.id) Id(*message.id);
     if (message.key) NewName("a message's key", *message.key);
+  }
+
+  void Stored(const dormouse::Message& message) {
+    Address(message);
+    Require(message.number > 0 && message.number < uint64_t{1} << 53,
+            "a message's number must be from 1 to 2^53 - 1");
+    Field("arrived", message.arrived);
+    Value(message.payload.size());
+  }
+
+  void Field(const char* name, std::optional<absl::Time> time) {
+    if (time) Time("the field", name, *time);
+  }
+
+  void Keys(const WholeInstance& instance) {
+    absl::flat_hash_set<std::string_view> held;
+    for (const auto* keys : {&instance.keys, &instance.completed_keys}) {
+      for (const std::string& key : *keys) {
+        Name("a key", key);
+        if (!held.insert(key).second) Invalid("key " + Quoted(key) + " is given twice");
+      }
+    }
+    for (const auto& [key, value] : instance.key_values) {
+      if (!held.contains(key))
+        Invalid("key_values has " + Quoted(key) + ", which is not one of its keys");
+      Value(value.size());
+    }
+  }
+
+  void Message(const Outgoing& message) {
+    Address(message);
     Text("a message_id", message.message_id);
     Require(message.ttl >= absl::ZeroDuration(), "a message's ttl must not be negative");
     Value(message.payload.size());
@@ -259,9 +312,12 @@ absl::Status Validate(const Command& command, const StoreSettings& settings) {
   return checker.result();
 }
 
-absl::Status Validate(const Options& options) {
-  Checker checker(options.settings);
-  checker(options);
+absl::Status Validate(const Entry& entry) {
+  const StoreSettings highest{.max_state_bytes = format::kMaxPayloadBytes,
+                              .max_value_bytes = format::kMaxPayloadBytes,
+                              .max_name_bytes = UINT64_MAX};
+  Checker checker(highest);
+  std::visit(checker, entry);
   return checker.result();
 }
 

@@ -9,13 +9,15 @@
 #include "absl/status/status.h"
 #include "dormouse/backend.h"
 #include "dormouse/options.h"
+#include "dormouse/whole.h"
 
 namespace dormouse::rules {
 
 // `invalid`, or else `too_large`. The rules take it that a command has passed this.
 absl::Status Validate(const Command& command, const StoreSettings& settings);
 
-absl::Status Validate(const Options& options);
+// Whether a store could hold it, under the highest limits that there can be.
+absl::Status Validate(const Entry& entry);
 
 // `too_large` if `amount` is over `limit`, the value of `setting`. `what` reads "the state has".
 absl::Status CheckLimit(std::string_view what, uint64_t amount, std::string_view setting,

@@ -14,6 +14,7 @@
 #include "engine/storage/tuning.h"
 #include "rocksdb/db.h"
 #include "rocksdb/sst_file_manager.h"
+#include "rocksdb/sst_file_writer.h"
 #include "rocksdb/version.h"
 #include "rocksdb/write_batch.h"
 
@@ -63,20 +64,28 @@ Database::~Database() {
 }
 
 absl::Status Database::Create(std::shared_ptr<io::FileSystem> files, const std::string& directory) {
-  return Database(directory).Connect(std::move(files), /*cache_bytes=*/0, /*create=*/true);
+  return Database(directory).Connect(std::move(files), /*cache_bytes=*/0, /*create=*/true,
+                                     Use::kServe);
 }
 
 absl::StatusOr<std::unique_ptr<Database>> Database::Open(std::shared_ptr<io::FileSystem> files,
                                                          const std::string& directory,
-                                                         uint64_t cache_bytes) {
+                                                         uint64_t cache_bytes, Use use) {
   std::unique_ptr<Database> database(new Database(directory));
-  DM_RETURN_IF_ERROR(database->Connect(std::move(files), cache_bytes, /*create=*/false));
-  DM_RETURN_IF_ERROR(database->ReadPosition());
+  DM_RETURN_IF_ERROR(database->Connect(std::move(files), cache_bytes, /*create=*/false, use));
+  DM_RETURN_IF_ERROR(database->ReadPosition(use));
   return database;
 }
 
+absl::Status Database::Relist(std::shared_ptr<io::FileSystem> files, const std::string& directory) {
+  const std::unique_ptr<rocksdb::Env> env = NewRocksEnv(std::move(files));
+  return FromRocks(rocksdb::RepairDB(directory,
+                                     DatabaseOptions(*env, /*create=*/true, Use::kSalvage),
+                                     FamilyOptions(/*cache_bytes=*/0, Use::kSalvage)));
+}
+
 absl::Status Database::Connect(std::shared_ptr<io::FileSystem> files, uint64_t cache_bytes,
-                               bool create) {
+                               bool create, Use use) {
   const uint64_t spare_bytes = files->FreeBytes(directory_).value_or(kUnreachableBytes) / 4;
   rocks_->env = NewRocksEnv(std::move(files), [this] {
     if (!patient_) return false;
@@ -88,9 +97,9 @@ absl::Status Database::Connect(std::shared_ptr<io::FileSystem> files, uint64_t c
   rocks_->space.reset(rocksdb::NewSstFileManager(rocks_->env.get()));
   rocks_->space->SetMaxAllowedSpaceUsage(kUnreachableBytes);
   AllowCompactions(spare_bytes);
-  rocksdb::DBOptions options = DatabaseOptions(*rocks_->env, create);
+  rocksdb::DBOptions options = DatabaseOptions(*rocks_->env, create, use);
   options.sst_file_manager = rocks_->space;
-  const auto families = FamilyOptions(cache_bytes);
+  const auto families = FamilyOptions(cache_bytes, use);
 #if ROCKSDB_MAJOR >= 10
   const rocksdb::Status status =
       rocksdb::DB::Open(options, directory_, families, &rocks_->families, &rocks_->db);
@@ -108,22 +117,27 @@ absl::Status Database::Connect(std::shared_ptr<io::FileSystem> files, uint64_t c
   return FromRocks(status);
 }
 
-absl::Status Database::ReadPosition() {
+absl::Status Database::ReadPosition(Use use) {
+  std::optional<format::Position> lowest;
   for (size_t i = 0; i < rocks_->families.size(); ++i) {
-    std::optional<format::Position> position = 0;
+    std::optional<format::Position> position;
     const auto decode = [&](std::string_view value) {
       position = format::DecodePosition(value);
       return position.has_value();
     };
     const auto family = static_cast<Family>(i);
-    DM_RETURN_IF_ERROR(Get(family, format::kPositionKey, Reach::kDisk, decode).status());
-    if (i > 0 && *position != position_) {
+    const absl::Status status = Get(family, format::kPositionKey, Reach::kDisk, decode).status();
+    if (use == Use::kSalvage && !position) continue;
+    DM_RETURN_IF_ERROR(status);
+    const format::Position found = position.value_or(0);
+    if (use != Use::kSalvage && lowest && found != *lowest) {
       return MakeError(Error::kCorrupt,
                        absl::StrFormat("%s is damaged: family %s is at position %d, others at %d",
-                                       directory_, NameOf(family), *position, position_));
+                                       directory_, NameOf(family), found, *lowest));
     }
-    position_ = *position;
+    lowest = std::min(found, lowest.value_or(found));
   }
+  position_ = lowest.value_or(0);
   return absl::OkStatus();
 }
 
@@ -206,8 +220,51 @@ absl::Status Database::Flush(format::Position position) {
     Put(static_cast<Family>(i), format::kPositionKey, format::EncodePosition(position));
   }
   DM_RETURN_IF_ERROR(WriteBatch().status());
-  return FromRocks(rocks_->db->Flush({}, rocks_->families));
+  DM_RETURN_IF_ERROR(FromRocks(rocks_->db->Flush({}, rocks_->families)));
+  position_ = position;
+  return absl::OkStatus();
 }
+
+absl::Status Database::Fill(Family family, absl::FunctionRef<absl::Status(Sink)> produce) {
+  rocksdb::ColumnFamilyHandle* handle = (*rocks_)[family];
+  const rocksdb::Options options = rocks_->db->GetOptions(handle);
+  const std::string path = absl::StrFormat("%s/%d.scratch", directory_, static_cast<int>(family));
+  std::optional<rocksdb::SstFileWriter> table;
+  const auto ingest = [&] {
+    rocksdb::IngestExternalFileOptions how;
+    how.write_global_seqno = false;
+    DM_RETURN_IF_ERROR(FromRocks(table->Finish()));
+    table.reset();
+    DM_RETURN_IF_ERROR(FromRocks(rocks_->db->IngestExternalFile(handle, {path}, how)));
+    return FromRocks(rocks_->env->DeleteFile(path));
+  };
+  const auto add = [&](std::string_view key, std::string_view value) {
+    if (!table)
+      DM_RETURN_IF_ERROR(
+          FromRocks(table.emplace(rocksdb::EnvOptions(), options, handle).Open(path)));
+    DM_RETURN_IF_ERROR(FromRocks(table->Put(key, value)));
+    return table->FileSize() < options.target_file_size_base ? absl::OkStatus() : ingest();
+  };
+  DM_RETURN_IF_ERROR(produce(add));
+  return table ? ingest() : absl::OkStatus();
+}
+
+absl::Status Database::Compact(uint64_t spare_bytes) {
+  rocksdb::CompactRangeOptions options;
+  options.bottommost_level_compaction = rocksdb::BottommostLevelCompaction::kForceOptimized;
+  for (rocksdb::ColumnFamilyHandle* family : rocks_->families) {
+    AllowCompactions(spare_bytes);
+    const rocksdb::Status status = rocks_->db->CompactRange(options, family, nullptr, nullptr);
+    if (status.IsCompactionTooLarge())
+      return MakeError(Error::kNoSpace, "the disk has too little room to compact " + directory_);
+    DM_RETURN_IF_ERROR(FromRocks(status));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Database::VerifyChecksums() const { return FromRocks(rocks_->db->VerifyChecksum()); }
+
+rocksdb::DB& Database::rocks() const { return *rocks_->db; }
 
 void Database::AllowCompactions(uint64_t bytes) {
   // RocksDB starts a compaction if its input, its files and this buffer are within the maximum.

@@ -14,11 +14,22 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "engine/io/file_system.h"
+#include "format/index.h"
 #include "format/keys.h"
+
+namespace rocksdb {
+class DB;
+}
 
 namespace dormouse::storage {
 
 enum class Reach : uint8_t { kMemory, kDisk };
+
+enum class Use : uint8_t {
+  kServe,
+  kRead,     // It compacts nothing.
+  kSalvage,  // Nor does it mind missing tables or positions, and its own is the lowest found.
+};
 
 // The keys from the first, inclusive, until the second. An empty `until` is no bound.
 struct Range {
@@ -26,6 +37,11 @@ struct Range {
   std::string from{};
   std::string until{};
 };
+
+// The keys that start with `prefix`.
+inline Range Under(const format::RowKey& prefix) {
+  return {prefix.family, prefix.key, format::PastPrefix(prefix.key)};
+}
 
 // What a read sees. Null is the latest.
 using Moment = std::shared_ptr<const void>;
@@ -36,10 +52,13 @@ class Database {
   static absl::Status Create(std::shared_ptr<io::FileSystem> files, const std::string& directory);
   static absl::StatusOr<std::unique_ptr<Database>> Open(std::shared_ptr<io::FileSystem> files,
                                                         const std::string& directory,
-                                                        uint64_t cache_bytes);
+                                                        uint64_t cache_bytes,
+                                                        Use use = Use::kServe);
+  // Replaces the MANIFEST by one that lists every table in the directory.
+  static absl::Status Relist(std::shared_ptr<io::FileSystem> files, const std::string& directory);
   ~Database();
 
-  // As of opening.
+  // As of opening, or of the last Flush.
   format::Position position() const { return position_; }
 
   // All that has been written so far, flushed or not. It must not outlive the database.
@@ -55,6 +74,9 @@ class Database {
   absl::Status Scan(const Range& range, Visitor visit, const Moment& moment = {}) const;
   absl::Status Malformed(format::Family family, std::string_view key) const;
 
+  // Reads every block of every table.
+  absl::Status VerifyChecksums() const;
+
   // These gather a batch.
   void Put(format::Family family, std::string_view key, std::string_view value);
   void Delete(format::Family family, std::string_view key);
@@ -66,6 +88,16 @@ class Database {
   // Makes all that was written durable, in one atomic step, as the store at `position`. After a
   // failure the database is fit only to be closed.
   absl::Status Flush(format::Position position);
+
+  // Fills an empty family with what `produce` passes to its argument, in order of key. Only for a
+  // database that will be thrown away if this fails, since it may then never open again.
+  using Sink = absl::FunctionRef<absl::Status(std::string_view key, std::string_view value)>;
+  absl::Status Fill(format::Family family, absl::FunctionRef<absl::Status(Sink)> produce);
+  // Rewrites every table, using no more than `spare_bytes` of the disk at a time.
+  absl::Status Compact(uint64_t spare_bytes);
+
+  // For the rest of this folder.
+  rocksdb::DB& rocks() const;
 
   // While it is patient, a flush that finds the disk full waits for room rather than fail.
   void set_patient(bool patient) { patient_ = patient; }
@@ -80,8 +112,9 @@ class Database {
   struct Rocks;
 
   explicit Database(std::string directory);
-  absl::Status Connect(std::shared_ptr<io::FileSystem> files, uint64_t cache_bytes, bool create);
-  absl::Status ReadPosition();
+  absl::Status Connect(std::shared_ptr<io::FileSystem> files, uint64_t cache_bytes, bool create,
+                       Use use);
+  absl::Status ReadPosition(Use use);
 
   const std::string directory_;
   std::atomic<bool> patient_ = false;

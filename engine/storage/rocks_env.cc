@@ -8,6 +8,7 @@
 #include "dormouse/status_macros.h"
 #include "rocksdb/env.h"
 #include "rocksdb/file_system.h"
+#include "rocksdb/version.h"
 
 namespace dormouse::storage {
 namespace {
@@ -152,6 +153,10 @@ class RocksFileSystem final : public rocksdb::FileSystem {
 
   IOStatus NewWritableFile(const std::string& path, const FileOptions&,
                            std::unique_ptr<rocksdb::FSWritableFile>* result, Debug*) override {
+#if ROCKSDB_MAJOR < 10
+    // Nothing reads this file, and writing it is half the time of opening. Later versions insist.
+    if (path.substr(path.rfind('/') + 1).starts_with("OPTIONS-")) return IOStatus::NotSupported();
+#endif
     auto file = files_->Open(path, OpenMode::kCreate);
     while (ErrorOf(file.status()) == Error::kNoSpace && wait_for_space_())
       file = files_->Open(path, OpenMode::kCreate);

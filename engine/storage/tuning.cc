@@ -8,6 +8,7 @@
 #include "rocksdb/filter_policy.h"
 #include "rocksdb/listener.h"
 #include "rocksdb/table.h"
+#include "rocksdb/version.h"
 
 namespace dormouse::storage {
 namespace {
@@ -57,14 +58,18 @@ rocksdb::BlockBasedTableOptions TableOptions(Family family,
 
 }  // namespace
 
-rocksdb::DBOptions DatabaseOptions(rocksdb::Env& env, bool create) {
+rocksdb::DBOptions DatabaseOptions(rocksdb::Env& env, bool create, Use use) {
   rocksdb::DBOptions options;
   options.env = &env;
   options.create_if_missing = create;
-  options.create_missing_column_families = create;
+  options.create_missing_column_families = create || use == Use::kSalvage;
+  options.paranoid_checks = use != Use::kSalvage;
   options.info_log = std::make_shared<NoLog>();
   options.stats_dump_period_sec = 0;
   options.stats_persist_period_sec = 0;
+#if ROCKSDB_MAJOR < 10
+  options.fail_if_options_file_error = false;  // Our Env declines to make one.
+#endif
 
   // Our journal is the log, so the families agree only if they are flushed together, and only when
   // a write-back is whole.
@@ -89,7 +94,7 @@ rocksdb::DBOptions DatabaseOptions(rocksdb::Env& env, bool create) {
   return options;
 }
 
-std::vector<rocksdb::ColumnFamilyDescriptor> FamilyOptions(uint64_t cache_bytes) {
+std::vector<rocksdb::ColumnFamilyDescriptor> FamilyOptions(uint64_t cache_bytes, Use use) {
   const std::shared_ptr<rocksdb::Cache> cache = rocksdb::NewLRUCache(cache_bytes);
   std::vector<rocksdb::ColumnFamilyDescriptor> families;
   for (const char* name : Names(Family{})) {
@@ -109,6 +114,8 @@ std::vector<rocksdb::ColumnFamilyDescriptor> FamilyOptions(uint64_t cache_bytes)
     options.level0_stop_writes_trigger = 1 << 20;
     options.soft_pending_compaction_bytes_limit = 0;
     options.hard_pending_compaction_bytes_limit = 0;
+    options.disable_auto_compactions = use != Use::kServe;
+    options.force_consistency_checks = use != Use::kSalvage;
     families.emplace_back(name, options);
   }
   return families;

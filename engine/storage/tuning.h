@@ -6,13 +6,14 @@
 #include <cstdint>
 #include <vector>
 
+#include "engine/storage/database.h"
 #include "rocksdb/db.h"
 
 namespace dormouse::storage {
 
-rocksdb::DBOptions DatabaseOptions(rocksdb::Env& env, bool create);
+rocksdb::DBOptions DatabaseOptions(rocksdb::Env& env, bool create, Use use);
 // In the order of format::Family. They share a block cache of `cache_bytes`.
-std::vector<rocksdb::ColumnFamilyDescriptor> FamilyOptions(uint64_t cache_bytes);
+std::vector<rocksdb::ColumnFamilyDescriptor> FamilyOptions(uint64_t cache_bytes, Use use);
 
 }  // namespace dormouse::storage
 

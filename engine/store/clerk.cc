@@ -6,6 +6,8 @@
 
 #include "dormouse/errors.h"
 #include "dormouse/status_macros.h"
+#include "engine/admin/backups.h"
+#include "engine/storage/pin.h"
 #include "engine/store/directory.h"
 
 namespace dormouse::engine {
@@ -22,16 +24,6 @@ SnapshotId SnapshotOf(const Command& command) {
   return std::visit(snapshot_of, command);
 }
 
-// Files come and go meanwhile, so one that cannot be found counts for nothing.
-uint64_t BytesIn(io::FileSystem& files, const std::string& directory) {
-  uint64_t bytes = 0;
-  for (const std::string& name : files.List(directory).value_or(std::vector<std::string>())) {
-    const io::PathInfo info = files.Stat((directory + "/").append(name)).value_or(io::PathInfo());
-    if (!info.is_directory) bytes += info.size;
-  }
-  return bytes;
-}
-
 template <class Value>
 absl::StatusOr<Reply> ReplyOf(absl::StatusOr<Value> value) {
   if (!value.ok()) return value.status();
@@ -44,14 +36,17 @@ bool Clerk::Serves(const Command& command) {
   const auto serves = []<class Kind>(const Kind& given) {
     if constexpr (std::is_same_v<Kind, command::Get>) return given.snapshot != SnapshotId{};
     return kIsOneOf<Kind, command::List, command::Count, command::DeadLetters,
-                    command::TakeSnapshot, command::DropSnapshot, command::Purge, command::Stats>;
+                    command::TakeSnapshot, command::DropSnapshot, command::Purge, command::Stats,
+                    command::Backup>;
   };
   return std::visit(serves, command);
 }
 
 void Clerk::Submit(Command&& command, Completion& completion, Caller caller) {
   Job job{std::move(command), &completion, nullptr};
-  const Queue queue = std::holds_alternative<command::Purge>(job.command) ? kPurges : kQueries;
+  const bool is_long = std::holds_alternative<command::Purge>(job.command) ||
+                       std::holds_alternative<command::Backup>(job.command);
+  const Queue queue = is_long ? kLongJobs : kQueries;
   const bool drops = std::holds_alternative<command::DropSnapshot>(job.command);
   std::unique_lock lock(mutex_);
   absl::Status status;
@@ -89,7 +84,7 @@ void Clerk::Run(Queue queue) {
 
 void Clerk::Drain() {
   Run(kQueries);
-  Run(kPurges);
+  Run(kLongJobs);
   snapshots_.clear();
 }
 
@@ -104,6 +99,7 @@ absl::StatusOr<Reply> Clerk::Serve(Job& job) {
   if (std::holds_alternative<command::Stats>(command)) return GatherStats();
   if (const auto* purge = std::get_if<command::Purge>(&command))
     return ReplyOf(chores_.Purge(purge->filter));
+  if (const auto* backup = std::get_if<command::Backup>(&command)) return ReplyOf(BackUp(*backup));
   if (job.snapshot == nullptr) {
     // Only dead letters depend on this, and a store that cannot commit must still answer queries.
     if (!std::holds_alternative<command::List>(command) &&
@@ -126,6 +122,19 @@ absl::StatusOr<Reply> Clerk::Serve(Job& job) {
   return Reply(id);
 }
 
+absl::StatusOr<BackupInfo> Clerk::BackUp(const command::Backup& command) {
+  DM_ASSIGN_OR_RETURN(auto backups, admin::Backups::OpenToAdd(files_.backups, command.directory));
+  DM_RETURN_IF_ERROR(flusher_.Flush());
+  // A second opening of its files, since the first one's memory may hold half of a write-back.
+  const auto pinned = std::make_shared<io::MemoryFileSystem>();
+  const std::string directory = DatabasePath(files_.path);
+  DM_RETURN_IF_ERROR(storage::PinDatabase(*files_.store, directory, *pinned));
+  DM_ASSIGN_OR_RETURN(
+      const auto database,
+      storage::Database::Open(pinned, directory, /*cache_bytes=*/0, storage::Use::kRead));
+  return backups.Add(*database, command.options, [this] { return health_.closing().status(); });
+}
+
 absl::StatusOr<Reply> Clerk::GatherStats() {
   // Stats matter most when the store is stalled, and this would then wait.
   std::unique_lock lock(parts_.mutex);
@@ -135,9 +144,9 @@ absl::StatusOr<Reply> Clerk::GatherStats() {
   DM_ASSIGN_OR_RETURN(Reply reply, executor_.Execute(command::Stats{}));
   auto& stats = std::get<Stats>(reply);
   parts_.observers.meter.Report(stats);
-  stats.journal_bytes = BytesIn(files_, JournalPath(path_));
-  stats.disk_bytes =
-      stats.journal_bytes + BytesIn(files_, DatabasePath(path_)) + BytesIn(files_, path_);
+  const DiskUse use = MeasureStore(*files_.store, files_.path);
+  stats.journal_bytes = use.journal;
+  stats.disk_bytes = use.all;
   lock.lock();
   flusher_.Report(stats);
   return reply;

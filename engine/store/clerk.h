@@ -18,20 +18,24 @@
 namespace dormouse::engine {
 
 // Serves the commands that read a snapshot or may take long: a blocking one on its caller's thread,
-// and the others from two queues, so that a purge holds up no query. Thread-safe.
+// and the others from two queues, so that a purge or a backup holds up no query. Thread-safe.
 class Clerk {
  public:
-  enum Queue : uint8_t { kQueries, kPurges };
+  enum Queue : uint8_t { kQueries, kLongJobs };
+  struct Files {
+    std::shared_ptr<io::FileSystem> store;
+    std::string path;
+    std::shared_ptr<io::FileSystem> backups;
+  };
 
   Clerk(const Executor::Parts& parts, Executor& executor, Flusher& flusher, Chores& chores,
-        Health& health, io::FileSystem& files, std::string path)
+        Health& health, Files files)
       : parts_(parts),
         executor_(executor),
         flusher_(flusher),
         chores_(chores),
         health_(health),
-        files_(files),
-        path_(std::move(path)) {}
+        files_(std::move(files)) {}
 
   static bool Serves(const Command& command);
   // As Backend::Submit, for a command that has been validated.
@@ -59,14 +63,14 @@ class Clerk {
   void Finish(Job job);
   absl::StatusOr<Reply> Serve(Job& job);
   absl::StatusOr<Reply> GatherStats();
+  absl::StatusOr<BackupInfo> BackUp(const command::Backup& command);
 
   const Executor::Parts parts_;
   Executor& executor_;
   Flusher& flusher_;
   Chores& chores_;
   Health& health_;
-  io::FileSystem& files_;
-  const std::string path_;
+  const Files files_;
 
   std::mutex mutex_;
   std::array<Jobs, 2> queues_;

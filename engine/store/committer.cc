@@ -13,9 +13,11 @@ namespace {
 using rules::Effect;
 
 // Numbers are reserved in the journal before use, so that no crash can lead to one being used
-// twice. The next block is reserved half a block ahead. Using that many numbers takes far more
-// journal than may be unsynced, so the reservation is durable long before it is needed.
-constexpr uint64_t kNumberBlock = uint64_t{1} << 32;
+// twice. The next block is reserved half a block ahead. Each number takes more than this much
+// journal, so half a block takes more than may be unsynced, and a reservation is durable before it
+// is needed. Blocks are no larger, since each opening skips one and fences must not outrun the
+// clock.
+constexpr uint64_t kJournalPerNumber = 32;
 
 // Whether it does more than take or release locks. A release may record an error.
 bool ChangesData(const format::Change& change, Effect effect) {
@@ -26,16 +28,26 @@ bool ChangesData(const format::Change& change, Effect effect) {
 
 }  // namespace
 
-Committer::Committer(Data& data, Flusher& flusher, DiskSpace& disk, Health& health)
+Committer::Committer(const Budget& budget, Data& data, Flusher& flusher, DiskSpace& disk,
+                     Health& health)
     : data_(data),
       flusher_(flusher),
       disk_(disk),
       health_(health),
+      number_block_(2 * (budget.unsynced / kJournalPerNumber)),
       next_number_(data.image->catalog().number_limit()) {}
 
-void Committer::Begin(const StoreSettings& given) {
+void Committer::Begin(const StoreSettings& given, format::Micros now) {
   format::Change change;
-  rules::KeepSettings(given, change.EditCatalog());
+  format::CatalogT& edit = change.EditCatalog();
+  rules::KeepSettings(given, edit);
+  // These files may be a backup or a copy, whose original went on. Its fences have stayed below the
+  // clock's nanoseconds, and its owners have other masks. The top bit keeps owners apart from
+  // kinds.
+  constexpr format::Micros kLatestBase = (int64_t{1} << 62) / 1000;
+  const auto nanoseconds = static_cast<uint64_t>(1000 * std::clamp<int64_t>(now, 0, kLatestBase));
+  edit.fence_base = nanoseconds - std::min(nanoseconds, next_number_);
+  edit.owner_mask = InstanceId::Random().low | uint64_t{1} << 63;
   Commit(change, Effect::kRelease, next_number_);
 }
 
@@ -53,8 +65,8 @@ absl::Status Committer::Refusal(Effect effect, size_t size) const {
 
 Committer::Result Committer::Commit(format::Change& change, Effect effect, uint64_t next_number) {
   cache::Image& image = *data_.image;
-  if (next_number + kNumberBlock / 2 > image.catalog().number_limit()) {
-    change.EditCatalog().number_limit = next_number + kNumberBlock;
+  if (next_number + number_block_ / 2 > image.catalog().number_limit()) {
+    change.EditCatalog().number_limit = next_number + number_block_;
   }
   Result result{.verdict = Verdict::kRefused, .size = format::EncodedSize(change)};
   const bool forced = effect == Effect::kRelease;

@@ -33,10 +33,10 @@ class Committer {
     absl::Status refusal{};  // For kOverloaded too, in case the caller does not wait.
   };
 
-  Committer(Data& data, Flusher& flusher, DiskSpace& disk, Health& health);
+  Committer(const Budget& budget, Data& data, Flusher& flusher, DiskSpace& disk, Health& health);
 
   // The first change of an opening: it reserves numbers, and keeps the settings that were given.
-  void Begin(const StoreSettings& given);
+  void Begin(const StoreSettings& given, format::Micros now);
 
   uint64_t next_number() const { return next_number_; }
   // `next_number` is the rule's. A change of Effect::kRelease is always committed.
@@ -55,6 +55,7 @@ class Committer {
   DiskSpace& disk_;
   Health& health_;
   Signal room_signal_;
+  const uint64_t number_block_;
   uint64_t next_number_;
 };
 

@@ -16,7 +16,7 @@ absl::StatusOr<std::unique_ptr<Core>> Core::Open(const std::shared_ptr<io::FileS
   DM_ASSIGN_OR_RETURN(Data data, Recover(files, path, Budget(options.memory_budget),
                                          Owners::Read(*options.clock).wall));
   std::unique_ptr<Core> core(new Core(options, std::move(data), std::move(disk), observers));
-  DM_RETURN_IF_ERROR(core->Start(*files, path));
+  DM_RETURN_IF_ERROR(core->Start(files, path));
   return core;
 }
 
@@ -28,7 +28,7 @@ Core::Core(const Options& options, Data data, std::unique_ptr<DiskSpace> disk, O
       disk_(std::move(disk)),
       data_(std::move(data)),
       flusher_(budget_, mutex_, data_, *disk_, health_),
-      committer_(data_, flusher_, *disk_, health_),
+      committer_(budget_, data_, flusher_, *disk_, health_),
       backlog_(budget_.backlog),
       waiters_(options_, backlog_, leases_, health_.closing()),
       owners_(*options_.clock, data_.image->catalog(), committer_, leases_, waiters_,
@@ -40,8 +40,8 @@ Core::Core(const Options& options, Data data, std::unique_ptr<DiskSpace> disk, O
       executor_(options_, parts_),
       runner_(executor_, parts_, leases_) {}
 
-absl::Status Core::Start(io::FileSystem& files, const std::string& path) {
-  committer_.Begin(options_.settings);
+absl::Status Core::Start(const std::shared_ptr<io::FileSystem>& files, const std::string& path) {
+  committer_.Begin(options_.settings, Owners::Read(*options_.clock).wall);
   owners_.EndAll(format::OwnerState::Died);
   acknowledger_.Drain();
   DM_RETURN_IF_ERROR(health_.failure());
@@ -50,7 +50,8 @@ absl::Status Core::Start(io::FileSystem& files, const std::string& path) {
   data_.database->set_patient(true);
   settings_ = data_.image->catalog().settings();
   chores_.emplace(options_, parts_, executor_, flusher_);
-  clerk_.emplace(parts_, executor_, flusher_, *chores_, health_, files, path);
+  clerk_.emplace(parts_, executor_, flusher_, *chores_, health_,
+                 Clerk::Files{files, path, options_.persistence ? files : io::PosixFileSystem()});
   StartWorkers();
   // What expired while the store was closed, but not so much that opening is slow.
   chores_->Expire(/*most=*/1024).IgnoreError();
@@ -78,8 +79,8 @@ void Core::StartWorkers() {
     clerk_->Run(Clerk::kQueries);
     return absl::InfiniteDuration();
   });
-  purge_worker_.emplace("dormouse-purge", clerk_->signal(Clerk::kPurges), [this] {
-    clerk_->Run(Clerk::kPurges);
+  purge_worker_.emplace("dormouse-purge", clerk_->signal(Clerk::kLongJobs), [this] {
+    clerk_->Run(Clerk::kLongJobs);
     return chores_->RetentionStep();
   });
   chore_worker_.emplace("dormouse-chores", chore_signal_, [this] { return chores_->Step(); });

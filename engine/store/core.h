@@ -42,7 +42,7 @@ class Core {
   };
 
   Core(const Options& options, Data data, std::unique_ptr<DiskSpace> disk, Observers& observers);
-  absl::Status Start(io::FileSystem& files, const std::string& path);
+  absl::Status Start(const std::shared_ptr<io::FileSystem>& files, const std::string& path);
   void StartWorkers();
   void ReleaseEvents() { observers_.events.Release(data_.journal->reached(executor_.durable())); }
 

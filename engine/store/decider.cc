@@ -40,16 +40,6 @@ void Tidy(const std::vector<InstanceId>& ids, rules::Draft& draft, rules::Decisi
   for (const InstanceId id : ids) draft.Find(id);
 }
 
-KindStats CountsOf(const format::KindT& kind) {
-  KindStats stats{.type = kind.type, .version = kind.version, .uninitialized = kind.uninitialized};
-  if (!kind.affinity.empty()) stats.affinity = kind.affinity;
-  for (size_t status = 0; status < Names(ExecutionStatus{}).size(); ++status) {
-    if (kind.by_status[status] > 0)
-      stats.by_status[Names(ExecutionStatus{})[status]] = kind.by_status[status];
-  }
-  return stats;
-}
-
 }  // namespace
 
 void Decider::Decide(const Call& call, format::Micros now, cache::Reader& reader,
@@ -128,7 +118,7 @@ std::vector<KindStats> Decider::Survey(Try& attempt, bool only_unserved) {
     const std::vector<InstanceId> first = attempt.reader.Front(
         std::array{QueueId{number, Lane::Ready}, QueueId{number, Lane::Timer}}, 1);
     if (attempt.reader.missed()) continue;  // To ask for all that it needs in one go.
-    KindStats& stats = kinds.emplace_back(CountsOf(kind));
+    KindStats& stats = kinds.emplace_back(rules::CountsOf(kind));
     if (first.empty()) continue;
     stats.runnable_since = absl::FromUnixMicros(
         rules::PlaceOf(first[0], *attempt.reader.FindRecord(first[0]))->mark.time);

@@ -157,9 +157,7 @@ absl::StatusOr<std::shared_ptr<const admin::Snapshot>> Flusher::TakeSnapshot(for
 
 absl::Status Flusher::Reindex() {
   cache::Image& image = *data_.image;
-  std::vector<std::string> wanted = *image.catalog().settings().indexed_properties;
-  std::ranges::sort(wanted);
-  wanted.erase(std::unique(wanted.begin(), wanted.end()), wanted.end());
+  std::vector<std::string> wanted = rules::IndexedProperties(image.catalog().settings());
   if (wanted == image.indexed()) return absl::OkStatus();
   if (!disk_.CheckOwed().ok())
     return absl::OkStatus();  // Queries do without, until the next opening.

@@ -42,13 +42,8 @@ absl::Status Redo(format::Change& change, Data& data, std::mutex& mutex) {
 
 }  // namespace
 
-absl::StatusOr<Data> Recover(const std::shared_ptr<io::FileSystem>& files, const std::string& path,
-                             const Budget& budget, format::Micros now) {
-  Data data;
-  DM_ASSIGN_OR_RETURN(journal::Segments segments,
-                      journal::Segments::Load(files, JournalPath(path)));
-  DM_ASSIGN_OR_RETURN(data.database,
-                      storage::Database::Open(files, DatabasePath(path), budget.block_cache));
+absl::StatusOr<journal::Tail> RecoverImage(const journal::Segments& segments, const Budget& budget,
+                                           format::Micros now, Data& data) {
   data.image = std::make_unique<cache::Image>(now, budget.image);
   DM_RETURN_IF_ERROR(RestoreCatalog(*data.database, *data.image));
 
@@ -62,8 +57,17 @@ absl::StatusOr<Data> Recover(const std::shared_ptr<io::FileSystem>& files, const
     DM_RETURN_IF_ERROR(cache::WriteBack(frozen, mutex, *data.image, *data.database));
     return cache::Flush(frozen.catalog, end, mutex, *data.image, *data.database);
   };
-  DM_ASSIGN_OR_RETURN(const journal::Tail tail,
-                      journal::Replay(segments, data.database->position(), redo));
+  return journal::Replay(segments, data.database->position(), redo);
+}
+
+absl::StatusOr<Data> Recover(const std::shared_ptr<io::FileSystem>& files, const std::string& path,
+                             const Budget& budget, format::Micros now) {
+  Data data;
+  DM_ASSIGN_OR_RETURN(journal::Segments segments,
+                      journal::Segments::Load(files, JournalPath(path)));
+  DM_ASSIGN_OR_RETURN(data.database,
+                      storage::Database::Open(files, DatabasePath(path), budget.block_cache));
+  DM_ASSIGN_OR_RETURN(const journal::Tail tail, RecoverImage(segments, budget, now, data));
   DM_ASSIGN_OR_RETURN(data.journal,
                       journal::Journal::Resume(std::move(segments), tail, budget.segment));
   return data;

@@ -20,6 +20,10 @@ struct Data {
   std::unique_ptr<journal::Journal> journal;
 };
 
+// Gives `data`, which has its database, an image, and replays the journal into that.
+absl::StatusOr<journal::Tail> RecoverImage(const journal::Segments& segments, const Budget& budget,
+                                           format::Micros now, Data& data);
+
 // Opens the database and replays the journal over it. All that it finds is durable on return.
 absl::StatusOr<Data> Recover(const std::shared_ptr<io::FileSystem>& files, const std::string& path,
                              const Budget& budget, format::Micros now);

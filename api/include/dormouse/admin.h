@@ -188,6 +188,7 @@ struct Salvage {
 
 // Builds a new store at `to` from all that can still be read at `path`, which it does not alter,
 // and tells `on_loss` of the rest. An instance that has lost any part comes in suspended.
+// Refuses: `in_use`.
 absl::StatusOr<Salvage> Repair(const std::string& path, const std::string& to,
                                const std::function<void(const Loss&)>& on_loss,
                                const Progress& progress = {});

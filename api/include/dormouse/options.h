@@ -233,6 +233,11 @@ struct ClaimOptions {
   }
 };
 
+// `invalid`, naming a field whose value is out of its range.
+absl::Status CheckRanges(const Options& options);
+absl::Status CheckRanges(const LockSettings& settings);
+absl::Status CheckRanges(const HostSettings& settings);
+
 // Sets the field called `name` from text: `keep`, `10s`, `1h30m`, `4096`, `64MiB`. An unknown name
 // or a bad value is `invalid`, and the message names it.
 absl::Status SetByName(Options& options, std::string_view name, std::string_view text);

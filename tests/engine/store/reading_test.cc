@@ -49,6 +49,9 @@ class Meter final : public io::FileSystem {
   absl::StatusOr<std::unique_ptr<io::FileLock>> Lock(const std::string& path) override {
     return files_->Lock(path);
   }
+  absl::StatusOr<std::optional<int64_t>> LockHolder(const std::string& path) override {
+    return disk_->LockHolder(path);
+  }
   absl::StatusOr<uint64_t> FreeBytes(const std::string& path) override {
     return files_->FreeBytes(path);
   }
@@ -67,6 +70,8 @@ class Meter final : public io::FileSystem {
     absl::Status Write(uint64_t offset, std::string_view bytes) override {
       return file_->Write(offset, bytes);
     }
+    absl::Status Pin() override { return file_->Pin(); }
+    absl::StatusOr<bool> IsPinnedElsewhere() override { return file_->IsPinnedElsewhere(); }
     absl::Status Sync() override { return file_->Sync(); }
     absl::StatusOr<uint64_t> Size() override { return file_->Size(); }
     absl::Status Truncate(uint64_t size) override { return file_->Truncate(size); }

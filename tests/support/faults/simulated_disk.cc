@@ -1,8 +1,11 @@
 #include "tests/support/faults/simulated_disk.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cerrno>
 #include <mutex>
+#include <set>
 #include <utility>
 
 #include "dormouse/status_macros.h"
@@ -32,6 +35,7 @@ struct SimulatedDisk::State {
 
   std::mutex mutex;
   SimulatedTree tree;
+  std::multiset<const Node*> pins;
   uint64_t capacity = uint64_t{1} << 40;
   std::shared_ptr<const Hook> hook;
 };
@@ -47,6 +51,7 @@ class SimulatedDisk::OpenFile final : public io::File {
   ~OpenFile() override {
     const std::lock_guard guard(state_->mutex);
     --node_.handles;
+    if (pinned_) state_->pins.erase(state_->pins.find(&node_));
   }
 
   absl::StatusOr<size_t> Read(uint64_t offset, std::span<char> buffer) override {
@@ -88,6 +93,17 @@ class SimulatedDisk::OpenFile final : public io::File {
     return ErrnoStatus("allocate", path_, ENOSPC);
   }
 
+  absl::Status Pin() override {
+    DM_ASSIGN_OR_RETURN(const auto guard, state_->Begin(Operation::kLock, path_));
+    if (!std::exchange(pinned_, true)) state_->pins.insert(&node_);
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<bool> IsPinnedElsewhere() override {
+    DM_ASSIGN_OR_RETURN(const auto guard, state_->Begin(Operation::kLock, path_));
+    return state_->pins.count(&node_) > (pinned_ ? 1U : 0U);
+  }
+
  private:
   absl::StatusOr<std::unique_lock<std::mutex>> BeginChange(Operation operation) {
     if (!writable_) return ErrnoStatus("change", path_, EBADF);
@@ -98,6 +114,7 @@ class SimulatedDisk::OpenFile final : public io::File {
   Node& node_;
   const std::string path_;
   const bool writable_;
+  bool pinned_ = false;
 };
 
 class SimulatedDisk::HeldLock final : public io::FileLock {
@@ -205,8 +222,14 @@ absl::Status SimulatedDisk::SyncDirectory(const std::string& directory) {
 absl::StatusOr<std::unique_ptr<io::FileLock>> SimulatedDisk::Lock(const std::string& path) {
   DM_ASSIGN_OR_RETURN(const auto guard, state_->Begin(Operation::kLock, path));
   DM_ASSIGN_OR_RETURN(Node* const node, state_->tree.Find(path));
-  if (node->locked) return io::InUse(path);
+  if (node->locked) return io::InUse(path, getpid());
   return std::make_unique<HeldLock>(state_, *node);
+}
+
+absl::StatusOr<std::optional<int64_t>> SimulatedDisk::LockHolder(const std::string& path) {
+  DM_ASSIGN_OR_RETURN(const auto guard, state_->Begin(Operation::kLock, path));
+  DM_ASSIGN_OR_RETURN(const Node* node, state_->tree.Find(path));
+  return node->locked ? std::optional<int64_t>(getpid()) : std::nullopt;
 }
 
 absl::StatusOr<uint64_t> SimulatedDisk::FreeBytes(const std::string& path) {
