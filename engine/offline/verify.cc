@@ -172,7 +172,7 @@ class Audit {
       }
       case MailTag::kTally:
         stored_tally_ = format::DecodeStruct<format::Tally>(payload).value_or(format::Tally());
-        return payload.size() == sizeof(format::Tally);
+        return row == format::MailRow(tag) && payload.size() == sizeof(format::Tally);
       case MailTag::kExpiry:
         return CheckExpiry(row, {row.family, std::string(payload.view())});
     }

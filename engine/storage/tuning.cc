@@ -86,7 +86,8 @@ rocksdb::DBOptions DatabaseOptions(rocksdb::Env& env, bool create, Use use) {
   options.max_file_opening_threads = 1;
   options.compaction_readahead_size = 1 << 20;
   // A new MANIFEST for every edit: RocksDB will not open if a power cut tears an append to one.
-  options.max_manifest_file_size = 1;
+  // Not for a salvage, where RocksDB 7.8 would then fail one of its own assertions.
+  if (use != Use::kSalvage) options.max_manifest_file_size = 1;
   [](auto& newer) {
     if constexpr (requires { newer.max_manifest_space_amp_pct; })
       newer.max_manifest_space_amp_pct = 0;
