@@ -79,11 +79,11 @@ struct Side {
 // Gives both stores the same new timers and claims them by turns, so that whatever the machine is
 // doing falls on both. The clocks agree.
 absl::Status Compare(const Plan& plan, Side fresh, Side drained, bool reopen) {
-  constexpr absl::Duration kStep = absl::Seconds(1);
+  constexpr absl::Duration kStride = absl::Seconds(1);
   const Cohort probes{.first = plan.instances,
                       .end = plan.instances + plan.probes,
-                      .first_due = fresh.clock.Now().wall + kStep,
-                      .step = kStep};
+                      .first_due = fresh.clock.Now().wall + kStride,
+                      .step = kStride};
   for (const Side& side : {fresh, drained}) {
     DM_RETURN_IF_ERROR(side.host.Fill(probes));
     if (reopen) DM_RETURN_IF_ERROR(side.host.Reopen());
@@ -93,8 +93,8 @@ absl::Status Compare(const Plan& plan, Side fresh, Side drained, bool reopen) {
   Claims before;
   Claims after;
   while (fresh_roll.missing() > 0) {
-    DM_RETURN_IF_ERROR(Probe(fresh.host, fresh.clock, kStep, fresh_roll, before));
-    DM_RETURN_IF_ERROR(Probe(drained.host, drained.clock, kStep, drained_roll, after));
+    DM_RETURN_IF_ERROR(Probe(fresh.host, fresh.clock, kStride, fresh_roll, before));
+    DM_RETURN_IF_ERROR(Probe(drained.host, drained.clock, kStride, drained_roll, after));
   }
   PrintRow(reopen ? "With the timers set, then reopened" : "Straight afterwards",
            {"new store", "drained", "ratio"});

@@ -11,15 +11,15 @@
 namespace dormouse::workload {
 namespace {
 
-constexpr const char* kType = "cycle";
-constexpr const char* kTimer = "wake";
+constexpr const char* kCycleType = "cycle";
+constexpr const char* kCycleTimer = "wake";
 
 class DormouseCaller final : public Caller {
  public:
   DormouseCaller(Owner owner, uint64_t window) : owner_(std::move(owner)), window_(window) {}
 
   absl::Status Insert(InstanceId id, std::string_view state, absl::Time timer) override {
-    DM_ASSIGN_OR_RETURN(held_, owner_.Create(id, kType));
+    DM_ASSIGN_OR_RETURN(held_, owner_.Create(id, kCycleType));
     return Save(state, timer);
   }
 
@@ -33,7 +33,7 @@ class DormouseCaller final : public Caller {
     if (!held_) return MakeError(Error::kInvalid, "nothing is loaded");
     const auto make_changes = [&] {
       Changes changes{.state = Bytes(state), .unlock = true};
-      changes.set_timers.emplace(kTimer, timer);
+      changes.set_timers.emplace(kCycleTimer, timer);
       return changes;
     };
     absl::Status status = window_ == 1 ? commits_.Save(held_->lock, make_changes())
@@ -60,7 +60,7 @@ class DormouseDriver final : public Driver {
   }
 
   absl::StatusOr<Caller*> AddCaller(uint64_t window) override {
-    DM_ASSIGN_OR_RETURN(Owner owner, store_->Register({.machine = "bench", .types = {kType}}));
+    DM_ASSIGN_OR_RETURN(Owner owner, store_->Register({.machine = "bench", .types = {kCycleType}}));
     return &callers_.emplace_back(std::move(owner), window);
   }
 
