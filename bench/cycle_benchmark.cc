@@ -29,10 +29,12 @@ struct Contender {
   std::unique_ptr<workload::Driver> (*make)();
 };
 constexpr std::array kContenders = {
-    Contender{"Dormouse", workload::NewDormouseDriver}, Contender{"RocksDB", NewRocksDbDriver},
-    Contender{"SQLite", NewSqliteDriver}, Contender{"LMDB", NewLmdbDriver}};
+    Contender{"Dormouse", workload::NewDormouseDriver}, Contender{"C-API", NewCDriver},
+    Contender{"RocksDB", NewRocksDbDriver}, Contender{"SQLite", NewSqliteDriver},
+    Contender{"LMDB", NewLmdbDriver}};
 constexpr size_t kDormouse = 0;
-constexpr size_t kRocksDb = 1;
+constexpr size_t kThroughC = 1;
+constexpr size_t kRocksDb = 2;
 
 struct Case {
   std::string name;
@@ -124,11 +126,17 @@ void PrintTable(Case& test) {
   for (size_t i = 0; i < medians.size(); ++i) {
     if (medians[i] == nullptr) continue;
     PrintRow(kContenders[i].name, *medians[i]);
+    if (i == kThroughC) continue;
     if (best == kDormouse || medians[i]->cycles_per_s > medians[best]->cycles_per_s) best = i;
   }
 
   const CycleResult* const ours = medians[kDormouse];
-  if (ours == nullptr || best == kDormouse) return;
+  if (ours == nullptr) return;
+  if (const CycleResult* const through_c = medians[kThroughC]) {
+    std::cout << absl::StrFormat("  The C interface makes %.2fx the cycles of the C++ one.\n",
+                                 through_c->cycles_per_s / ours->cycles_per_s);
+  }
+  if (best == kDormouse) return;
   std::cout << absl::StrFormat("  Dormouse makes %.2fx the cycles of the best peer, %s.\n",
                                ours->cycles_per_s / medians[best]->cycles_per_s,
                                kContenders[best].name);

@@ -21,6 +21,7 @@
 
 namespace dormouse::bench {
 
+std::unique_ptr<workload::Driver> NewCDriver();  // No peer, but Dormouse through dormouse.h.
 std::unique_ptr<workload::Driver> NewLmdbDriver();
 std::unique_ptr<workload::Driver> NewRocksDbDriver();
 std::unique_ptr<workload::Driver> NewSqliteDriver();

@@ -12,7 +12,7 @@ add_custom_target(dormouse_schemas DEPENDS ${generated}/format/schema_generated.
 
 dormouse_library(format AS_ONE
   SOURCES change.cc event.cc framing.cc index.cc keys.cc mail.cc parts.cc payload.cc spool.cc
-  PUBLIC dormouse::api absl::inlined_vector flatbuffers::flatbuffers
+  PUBLIC dormouse::api absl::inlined_vector $<BUILD_INTERFACE:flatbuffers::flatbuffers>
   PRIVATE absl::str_format PkgConfig::xxhash ZLIB::ZLIB)
-target_include_directories(dormouse_format SYSTEM PUBLIC ${generated})
+target_include_directories(dormouse_format SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
 add_dependencies(dormouse_format dormouse_schemas)

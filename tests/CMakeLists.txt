@@ -1,3 +1,4 @@
+enable_language(C)
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
@@ -24,10 +25,11 @@ function(dormouse_test name)
 endfunction()
 
 add_subdirectory(support)
-add_subdirectory(api/c)
 add_subdirectory(api/json)
 add_subdirectory(api/store)
+add_subdirectory(api/ops)
 add_subdirectory(docs)
+add_subdirectory(api/c)
 add_subdirectory(timerwheel)
 add_subdirectory(format)
 add_subdirectory(engine/io)

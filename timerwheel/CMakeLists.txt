@@ -1,2 +1,2 @@
 dormouse_library(timerwheel SOURCES wheel.cc)
-target_include_directories(dormouse_timerwheel PUBLIC ${PROJECT_SOURCE_DIR})
+target_include_directories(dormouse_timerwheel PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)

@@ -1,7 +1,7 @@
 dormouse_library(c SHARED AS_ONE
   SOURCES boundary.cc calls.cc changes.cc ids.cc pending.cc store.cc views.cc
   PRIVATE dormouse::json dormouse::ops dormouse::store absl::str_format)
-target_include_directories(dormouse_c PUBLIC ${dormouse_headers})
+target_include_directories(dormouse_c PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/api/include>)
 target_compile_definitions(dormouse_c PRIVATE DORMOUSE_VERSION="${PROJECT_VERSION}")
 
 # `nodelete`, as RocksDB's threads outlive the last store and must not lose their code to a dlclose.

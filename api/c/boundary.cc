@@ -106,7 +106,7 @@ char* CopyOut(std::string_view text) noexcept {
 LoadOptions ToLoadOptions(uint32_t flags, int64_t timeout) {
   LoadOptions options{.accept_uninitialized = (flags & DORMOUSE_ACCEPT_UNINITIALIZED) != 0,
                       .accept_suspended = (flags & DORMOUSE_ACCEPT_SUSPENDED) != 0,
-                      .timeout = ToDuration(timeout)};
+                      .timeout = ToDuration(timeout, "timeout")};
   switch (flags & ~uint32_t{DORMOUSE_ACCEPT_UNINITIALIZED | DORMOUSE_ACCEPT_SUSPENDED}) {
     case 0:
       break;
@@ -132,7 +132,7 @@ Outgoing ToOutgoing(const dormouse_id* id, dormouse_slice key, dormouse_slice pa
                     dormouse_slice message_id, int64_t ttl) {
   Outgoing outgoing{.payload = ToView(payload, "payload"),
                     .message_id = ToString(message_id, "message_id"),
-                    .ttl = ToDuration(ttl)};
+                    .ttl = ToDuration(ttl, "ttl")};
   if (id != nullptr) outgoing.id = ToId(id);
   if (key.size != 0) outgoing.key = ToString(key, "key");
   return outgoing;

@@ -63,7 +63,9 @@ inline std::string ToString(dormouse_slice slice, const char* argument) {
   return std::string(ToView(slice, argument));
 }
 
-inline absl::Duration ToDuration(int64_t microseconds) {
+inline absl::Duration ToDuration(int64_t microseconds, const char* argument) {
+  // Elsewhere -1 often means for ever, and the store would take it for 0.
+  if (microseconds < 0) Refuse(argument, "is negative; for no limit, give DORMOUSE_FOREVER");
   return microseconds == DORMOUSE_FOREVER ? absl::InfiniteDuration()
                                           : absl::Microseconds(microseconds);
 }

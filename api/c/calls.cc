@@ -188,14 +188,15 @@ dormouse_code dormouse_claim(dormouse_owner* owner, size_t max, int64_t wait, do
     size_t& out = Out(count, "count");
     Need(locks, "locks");
     Owner& self = Inside(owner);
-    return Yield(self.Claim({.max = max, .wait = ToDuration(wait)}), owner->home, locks, out);
+    return Yield(self.Claim({.max = max, .wait = ToDuration(wait, "wait")}), owner->home, locks,
+                 out);
   });
 }
 
 dormouse_code dormouse_claim_async(dormouse_owner* owner, size_t max, int64_t wait,
                                    dormouse_pending** pending, char** message) {
   const dormouse_code code = Begin(owner, pending, message, [&](Owner& self) {
-    return self.ClaimAsync({.max = max, .wait = ToDuration(wait)});
+    return self.ClaimAsync({.max = max, .wait = ToDuration(wait, "wait")});
   });
   if (code == DORMOUSE_OK) (*pending)->max = max;
   return code;
@@ -205,14 +206,14 @@ dormouse_code dormouse_wait_runnable(dormouse_owner* owner, int64_t wait, int32_
                                      char** message) {
   return Guard(message, [&] {
     Out(runnable, "runnable");
-    return Yield(Inside(owner).WaitRunnable(ToDuration(wait)), runnable);
+    return Yield(Inside(owner).WaitRunnable(ToDuration(wait, "wait")), runnable);
   });
 }
 
 dormouse_code dormouse_wait_runnable_async(dormouse_owner* owner, int64_t wait,
                                            dormouse_pending** pending, char** message) {
   return Begin(owner, pending, message,
-               [&](Owner& self) { return self.WaitRunnableAsync(ToDuration(wait)); });
+               [&](Owner& self) { return self.WaitRunnableAsync(ToDuration(wait, "wait")); });
 }
 
 dormouse_code dormouse_save(dormouse_lock* lock, const dormouse_changes* changes, char** message) {
@@ -248,14 +249,14 @@ dormouse_code dormouse_refresh(dormouse_lock* lock, int64_t wait, dormouse_news*
                                char** message) {
   return Guard(message, [&] {
     dormouse_news*& out = Out(news, "news");
-    return Yield(Inside(lock).Refresh(ToDuration(wait)), out);
+    return Yield(Inside(lock).Refresh(ToDuration(wait, "wait")), out);
   });
 }
 
 dormouse_code dormouse_refresh_async(dormouse_lock* lock, int64_t wait, dormouse_pending** pending,
                                      char** message) {
   return Begin(lock, pending, message,
-               [&](Lock& self) { return self.RefreshAsync(ToDuration(wait)); });
+               [&](Lock& self) { return self.RefreshAsync(ToDuration(wait, "wait")); });
 }
 
 }  // extern "C"

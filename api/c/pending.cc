@@ -114,7 +114,8 @@ dormouse_code dormouse_poll(dormouse_store* store, size_t capacity, uint64_t* ta
     Need(store, "store").script.store.Poll();
     const std::lock_guard lock(store->tags->mutex);
     std::deque<uint64_t>& answered = store->tags->answered;
-    for (; out < capacity && !answered.empty(); answered.pop_front()) tags[out++] = answered.front();
+    for (; out < capacity && !answered.empty(); answered.pop_front())
+      tags[out++] = answered.front();
     return absl::OkStatus();
   });
 }

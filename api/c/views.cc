@@ -20,8 +20,12 @@ dormouse_slice SliceOf(const std::optional<std::string>& text) {
 dormouse_value ValueOf(bool flag) { return {DORMOUSE_KIND_BOOL, flag, 0, {}}; }
 dormouse_value ValueOf(int64_t integer) { return {DORMOUSE_KIND_INTEGER, integer, 0, {}}; }
 dormouse_value ValueOf(double real) { return {DORMOUSE_KIND_REAL, 0, real, {}}; }
-dormouse_value ValueOf(const std::string& text) { return {DORMOUSE_KIND_TEXT, 0, 0, SliceOf(text)}; }
-dormouse_value ValueOf(absl::Time time) { return {DORMOUSE_KIND_TIME, absl::ToUnixMicros(time), 0, {}}; }
+dormouse_value ValueOf(const std::string& text) {
+  return {DORMOUSE_KIND_TEXT, 0, 0, SliceOf(text)};
+}
+dormouse_value ValueOf(absl::Time time) {
+  return {DORMOUSE_KIND_TIME, absl::ToUnixMicros(time), 0, {}};
+}
 dormouse_value ValueOf(const Bytes& bytes) { return {DORMOUSE_KIND_BYTES, 0, 0, SliceOf(bytes)}; }
 dormouse_value ValueOf(const Property& property) {
   return std::visit([](const auto& value) { return ValueOf(value); }, property);
@@ -54,7 +58,8 @@ dormouse_entries List(const std::vector<std::string>& names, const Named<Value>&
   const dormouse_entries list{all.data() + all.size(), names.size()};
   for (const std::string& name : names) {
     const auto value = values.find(name);
-    all.push_back({SliceOf(name), value == values.end() ? dormouse_value{} : ValueOf(value->second)});
+    all.push_back(
+        {SliceOf(name), value == values.end() ? dormouse_value{} : ValueOf(value->second)});
   }
   return list;
 }
@@ -158,4 +163,6 @@ void dormouse_news_free(dormouse_news* news) { delete static_cast<HeldNews*>(new
 }  // namespace dormouse::c
 
 dormouse_lock::dormouse_lock(dormouse::Loaded&& from, dormouse::c::Home store)
-    : loaded(std::move(from)), home(store), instance(dormouse::c::Show(loaded, messages, entries)) {}
+    : loaded(std::move(from)),
+      home(store),
+      instance(dormouse::c::Show(loaded, messages, entries)) {}

@@ -74,8 +74,8 @@ void dormouse_free(char* text);
 
 // ---- Values. A time is microseconds since 1970 UTC, a duration is microseconds, a flag is 0 or 1.
 
-#define DORMOUSE_FOREVER INT64_MAX                    // As a duration.
-#define DORMOUSE_DEFAULT_TTL INT64_C(86400000000)     // Of a message: 24 hours.
+#define DORMOUSE_FOREVER INT64_MAX                 // As a duration.
+#define DORMOUSE_DEFAULT_TTL INT64_C(86400000000)  // Of a message: 24 hours.
 
 // Any bytes, with no terminator. `data` may be NULL if `size` is 0.
 typedef struct dormouse_slice {
@@ -393,7 +393,8 @@ dormouse_code dormouse_watch(dormouse_store* store, dormouse_pending* pending, u
 int dormouse_descriptor(const dormouse_store* store);
 
 // Gives up to `capacity` tags, and never blocks. Call it until it gives fewer before you wait on
-// the descriptor again. After dormouse_close it gives all that remain, and the descriptor is silent.
+// the descriptor again. After dormouse_close it gives all that remain, and the descriptor is
+// silent.
 dormouse_code dormouse_poll(dormouse_store* store, size_t capacity, uint64_t* tags, size_t* count,
                             char** message);
 

@@ -17,7 +17,8 @@ absl::Status MoveClock(Script& script, Fields& fields, Reply& reply) {
   fields.Optional("advance", advance);
   fields.Optional("set", set);
   DM_RETURN_IF_ERROR(fields.Finish());
-  if (script.clock == nullptr) return Invalid("clock needs the option --manual-clock");
+  if (script.clock == nullptr)
+    return Invalid("clock needs the option --manual-clock, or in C manual_clock");
   if (advance.has_value() == set.has_value()) return Invalid("give either advance_ms or set");
   if (set) {
     script.clock->Set(*set);

@@ -5,4 +5,4 @@ dormouse_library(api AS_ONE
           pending.cc store.cc
   PUBLIC absl::any_invocable absl::status absl::statusor absl::strings absl::time Threads::Threads
   PRIVATE absl::str_format PkgConfig::md)
-target_include_directories(dormouse_api PUBLIC ${PROJECT_SOURCE_DIR}/api/include)
+target_include_directories(dormouse_api PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/api/include>)
