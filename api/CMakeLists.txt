@@ -1,4 +1,5 @@
 add_subdirectory(store)
+add_subdirectory(config)
 add_subdirectory(host)
 if(DORMOUSE_TOOLS OR DORMOUSE_C)
   add_subdirectory(json)

@@ -7,12 +7,12 @@ dormouse_library(cli AS_ONE
 
 dormouse_library(commands AS_ONE
   SOURCES stores.cc workload_commands.cc
-  PUBLIC dormouse::store dormouse::terminal absl::str_format
+  PUBLIC dormouse::config dormouse::store dormouse::terminal absl::str_format
   PRIVATE dormouse::cli dormouse::workload)
 
 dormouse_program(dormouse
-  SOURCES main.cc
-  PRIVATE dormouse::commands CLI11::CLI11)
+  SOURCES config_commands.cc main.cc
+  PRIVATE dormouse::commands dormouse::webconfig CLI11::CLI11)
 target_compile_definitions(dormouse PRIVATE DORMOUSE_VERSION="${PROJECT_VERSION}")
 # Parsing the command line takes no time, and optimizing CLI11 takes a great deal.
-set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(config_commands.cc main.cc PROPERTIES COMPILE_OPTIONS -O0)

@@ -81,6 +81,7 @@ class Commands {
 };
 
 // Each is in the file of its name, and main.cc calls them all.
+void AddConfigCommands(Commands& commands);
 void AddWorkloadCommands(Commands& commands, const char* program);
 
 }  // namespace dormouse::cli

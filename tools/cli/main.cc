@@ -44,6 +44,7 @@ Exit codes:
 
 Commands AllCommands(const char* program) {
   Commands commands;
+  AddConfigCommands(commands);
   AddWorkloadCommands(commands, program);
   return commands;
 }

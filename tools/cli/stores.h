@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "dormouse/admin.h"
+#include "dormouse/config.h"
 #include "dormouse/options.h"
 #include "dormouse/status_macros.h"
 #include "dormouse/store.h"
@@ -18,15 +19,29 @@ namespace dormouse::cli {
 // Declares the argument STORE, and returns where its value will be.
 const std::string& AddStoreArgument(Command& command);
 
+// Declares --config, which AddStoreArgument does too.
+void AddConfigOption(Command& command);
+
+// The file that --config or else DORMOUSE_CONFIG names, or else ./dormouse.toml. If that last is
+// neither there nor `required`, the answer is empty.
+absl::StatusOr<Config> LoadConfig(bool required);
+
+// The store that `config` has by this name, or else the directory, with no name and no settings.
+// Refuses a name that is also that of another directory here.
+absl::StatusOr<Configured> Resolve(const Config& config, const std::string& store);
+
+// Whether the two paths lead to one file or directory.
+bool IsSamePlace(const std::string& one, const std::string& other);
+
 struct Location {
   std::string path{};
   Options options{};
 };
 
-// Where `store` is or would be, and how to open it.
+// Where `store`, a directory or a name, is or would be, and the options that the file gives it.
 absl::StatusOr<Location> Locate(const std::string& store);
 
-// Neither makes a store.
+// Neither makes a store, or alters the settings that it keeps.
 inline absl::StatusOr<std::unique_ptr<Reader>> OpenToRead(const std::string& store) {
   DM_ASSIGN_OR_RETURN(const Location location, Locate(store));
   return Reader::Open(location.path);
