@@ -8,14 +8,20 @@ set(plain_tsan_options "halt_on_error=1")
 string(JOIN : rocksdb_tsan_options ${plain_tsan_options} ignore_noninstrumented_modules=1
        "suppressions='${CMAKE_CURRENT_SOURCE_DIR}/rocksdb.tsan'")
 
-# Defines a GoogleTest program, which may be AS_ONE. Give USES_ROCKSDB if it opens a store.
+# Defines a GoogleTest program, which may be AS_ONE. Give USES_ROCKSDB if it opens a store, and
+# ONE_THREAD if neither it nor the code that it is about starts a thread: the thread sanitizer would
+# have nothing to find, so its build leaves the program out.
 function(dormouse_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "USES_ROCKSDB" "" "SOURCES;PRIVATE")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "USES_ROCKSDB;ONE_THREAD" "" "SOURCES;PRIVATE")
   dormouse_program(${name} ${arg_UNPARSED_ARGUMENTS} SOURCES ${arg_SOURCES}
                    PRIVATE ${arg_PRIVATE} dormouse::test_support GTest::gmock GTest::gtest_main)
   # Optimizing a test takes longer than running it.
   target_compile_options(${name} PRIVATE -O0)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+  if(arg_ONE_THREAD AND CMAKE_CXX_FLAGS MATCHES -fsanitize=thread)
+    set_target_properties(${name} PROPERTIES EXCLUDE_FROM_ALL ON)
+    return()
+  endif()
   set(tsan_options ${plain_tsan_options})
   if(arg_USES_ROCKSDB)
     set(tsan_options ${rocksdb_tsan_options})

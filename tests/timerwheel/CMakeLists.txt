@@ -1,1 +1,1 @@
-dormouse_test(wheel_test SOURCES wheel_test.cc PRIVATE dormouse::timerwheel)
+dormouse_test(wheel_test ONE_THREAD SOURCES wheel_test.cc PRIVATE dormouse::timerwheel)

@@ -1,1 +1,1 @@
-dormouse_test(json_test SOURCES json_test.cc PRIVATE dormouse::json)
+dormouse_test(json_test ONE_THREAD SOURCES json_test.cc PRIVATE dormouse::json)

@@ -1,4 +1,3 @@
-dormouse_test(cycle_test USES_ROCKSDB
-  SOURCES cycle_test.cc
+dormouse_test(workload_test AS_ONE USES_ROCKSDB
+  SOURCES cycle_test.cc demo_test.cc
   PRIVATE dormouse::workload)
-dormouse_test(demo_test USES_ROCKSDB SOURCES demo_test.cc PRIVATE dormouse::workload)
