@@ -220,7 +220,7 @@ dormouse_code dormouse_open(const char* path, const char* options, dormouse_stor
 // Ends the calls that are waiting on other threads, too. The handle must still be freed.
 dormouse_code dormouse_close(dormouse_store* store, char** message);
 
-// Carries out one command of `dormouse batch` (docs/cli.md) that needs no owner or lock, such as
+// Carries out one command of `dormouse batch` (docs/batch.md) that needs no owner or lock, such as
 // {"op":"count","type":"order"}. It blocks. Give the reply to dormouse_free.
 dormouse_code dormouse_json(dormouse_store* store, const char* command, char** reply,
                             char** message);

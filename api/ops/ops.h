@@ -1,4 +1,4 @@
-// The commands of `dormouse batch` and of dormouse_json(). docs/cli.md describes each.
+// The commands of `dormouse batch` and of dormouse_json(). docs/batch.md describes each.
 
 #ifndef DORMOUSE_API_OPS_OPS_H_
 #define DORMOUSE_API_OPS_OPS_H_

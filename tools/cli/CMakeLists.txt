@@ -6,13 +6,18 @@ dormouse_library(cli AS_ONE
   PRIVATE dormouse::store absl::str_format)
 
 dormouse_library(commands AS_ONE
-  SOURCES stores.cc workload_commands.cc
-  PUBLIC dormouse::config dormouse::store dormouse::terminal absl::str_format
-  PRIVATE dormouse::cli dormouse::workload)
+  SOURCES arguments.cc backup_commands.cc control_commands.cc dump_commands.cc filters.cc
+          input.cc list_commands.cc lookup.cc payload_commands.cc purge_command.cc show_commands.cc
+          store_commands.cc stores.cc timers_command.cc words.cc workload_commands.cc
+  PUBLIC dormouse::cli dormouse::config dormouse::store absl::str_format
+  PRIVATE dormouse::workload)
 
 dormouse_program(dormouse
   SOURCES config_commands.cc main.cc
   PRIVATE dormouse::commands dormouse::webconfig CLI11::CLI11)
 target_compile_definitions(dormouse PRIVATE DORMOUSE_VERSION="${PROJECT_VERSION}")
-# Parsing the command line takes no time, and optimizing CLI11 takes a great deal.
-set_source_files_properties(config_commands.cc main.cc PROPERTIES COMPILE_OPTIONS -O0)
+# Little time is spent in these, and -O2 is slow to compile. Below -O1, the linker would give the
+# whole program their unoptimized copies of std::string's functions.
+target_compile_options(dormouse_commands PRIVATE $<$<CONFIG:Release>:-O1>)
+set_source_files_properties(config_commands.cc main.cc
+  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)

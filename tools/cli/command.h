@@ -28,12 +28,11 @@ namespace dormouse::cli {
 struct Parameter {
   // Where the value goes. What is there already is the default. A bool is a flag, and a vector is
   // an option that may be repeated or the rest of the arguments.
-  using Target = std::variant<std::reference_wrapper<bool>, std::reference_wrapper<double>,
-                              std::reference_wrapper<uint64_t>,
-                              std::reference_wrapper<std::optional<uint64_t>>,
-                              std::reference_wrapper<std::string>,
-                              std::reference_wrapper<std::optional<std::string>>,
-                              std::reference_wrapper<std::vector<std::string>>>;
+  using Target = std::variant<
+      std::reference_wrapper<bool>, std::reference_wrapper<double>,
+      std::reference_wrapper<uint64_t>, std::reference_wrapper<std::optional<uint64_t>>,
+      std::reference_wrapper<std::string>, std::reference_wrapper<std::optional<std::string>>,
+      std::reference_wrapper<std::vector<std::string>>>;
 
   std::string usage;  // "STORE", "--json" or "--out PATH".
   Target target;
@@ -80,7 +79,28 @@ class Commands {
   std::deque<Command> all_;
 };
 
+// Sections of `dormouse --help`.
+inline constexpr const char* kReading = "Reading a store";
+inline constexpr const char* kChanging = "Changing instances";
+inline constexpr const char* kKeeping = "Looking after a store";
+
+// Declares --json, and returns where its value will be.
+inline const bool& AddJsonFlag(Command& command) {
+  auto& as_json = command.Keep<bool>();
+  command.Optional("--json", as_json, "Print JSON");
+  return as_json;
+}
+
 // Each is in the file of its name, and main.cc calls them all.
+void AddListCommands(Commands& commands);
+void AddTimersCommand(Commands& commands);
+void AddShowCommands(Commands& commands);
+void AddDumpCommands(Commands& commands);
+void AddPayloadCommands(Commands& commands);
+void AddControlCommands(Commands& commands);
+void AddPurgeCommand(Commands& commands);
+void AddStoreCommands(Commands& commands);
+void AddBackupCommands(Commands& commands);
 void AddConfigCommands(Commands& commands);
 void AddWorkloadCommands(Commands& commands, const char* program);
 

@@ -10,12 +10,12 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "dormouse/admin.h"
 #include "dormouse/config.h"
 #include "dormouse/errors.h"
 #include "dormouse/status_macros.h"
+#include "tools/cli/arguments.h"
 #include "tools/cli/command.h"
 #include "tools/cli/stores.h"
 #include "tools/terminal/output.h"
@@ -171,31 +171,11 @@ absl::Status ShowSettings(const ShowArguments& arguments) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<StoreSettings> ParseAssignments(std::vector<std::string> words) {
+absl::Status SetKeptSettings(const std::string& store, std::vector<std::string> words) {
   if (words.size() == 2 && words[0].find('=') == std::string::npos) {
     words = {words[0] + '=' + words[1]};
   }
-  Named<std::string> others = ToText(Options());
-  others.merge(ToText(LockSettings()));
-  others.merge(ToText(HostSettings()));
-  Options options;
-  for (const std::string& word : words) {
-    const size_t equals = word.find('=');
-    if (equals == std::string::npos) {
-      return MakeError(Error::kInvalid, absl::StrFormat("\"%s\" is not NAME=VALUE", word));
-    }
-    const std::string name = absl::AsciiStrToLower(word.substr(0, equals));
-    if (others.contains(name)) {
-      return MakeError(Error::kInvalid,
-                       "a store does not keep " + name + ": set it in dormouse.toml");
-    }
-    DM_RETURN_IF_ERROR(SetByName(options, name, word.substr(equals + 1)));
-  }
-  return options.settings;
-}
-
-absl::Status SetKeptSettings(const std::string& store, const std::vector<std::string>& words) {
-  DM_ASSIGN_OR_RETURN(const StoreSettings settings, ParseAssignments(words));
+  DM_ASSIGN_OR_RETURN(const StoreSettings settings, ParseSettings(words));
   DM_ASSIGN_OR_RETURN(const Config config, LoadConfig(/*required=*/false));
   DM_ASSIGN_OR_RETURN(const Configured given, SettingsFor(config, store));
   const Named<std::string> in_file = ToText(given.options.settings);

@@ -12,6 +12,7 @@
 #include <map>
 #include <string>
 #include <type_traits>
+#include <vector>
 
 #include "CLI/App.hpp"
 #include "CLI/Config.hpp"
@@ -31,19 +32,30 @@ constexpr int kExitReaderLeft = 128 + SIGPIPE;
 
 constexpr const char* kFooter = R"(Examples:
   dormouse demo
-  dormouse batch orders.dm < commands.jsonl
-  dormouse bench cycle --seconds 5
-  dormouse batch --help
+  dormouse info orders.dm
+  dormouse list orders.dm --suspended
+  dormouse explain orders.dm order/1042
+  dormouse resume orders.dm --suspension-reason quarantined --dry-run
+  dormouse list --help
 
 Exit codes:
   0    Done. In batch, a refused command is a reply and not a failure.
-  1    Failed. Standard error has the cause.
+  1    Failed, was refused or found damage. Standard error has the cause.
   2    An argument, a setting or the input is invalid.
   3    Another process has the store open.
   141  The output was a pipe, and its reader left.)";
 
 Commands AllCommands(const char* program) {
   Commands commands;
+  AddListCommands(commands);
+  AddTimersCommand(commands);
+  AddShowCommands(commands);
+  AddPayloadCommands(commands);
+  AddControlCommands(commands);
+  AddPurgeCommand(commands);
+  AddStoreCommands(commands);
+  AddBackupCommands(commands);
+  AddDumpCommands(commands);
   AddConfigCommands(commands);
   AddWorkloadCommands(commands, program);
   return commands;
@@ -120,10 +132,25 @@ int Finish(absl::Status status) {
   status.Update(printed);
   if (!std::cout.flush()) status.Update(MakeError(Error::kIoError, "cannot write the output"));
   if (status.ok()) return kExitOk;
-  terminal::Note("dormouse: " + std::string(NameOf(ErrorOf(status).value_or(Error::kIoError))) + ": " +
-                 std::string(status.message()));
+  terminal::Note("dormouse: " + std::string(NameOf(ErrorOf(status).value_or(Error::kIoError))) +
+                 ": " + std::string(status.message()));
   if (ErrorOf(status) == Error::kInvalid) return kExitUsage;
   return ErrorOf(status) == Error::kInUse ? kExitInUse : kExitFailed;
+}
+
+absl::Status Misuse(const CLI::App& app, const CLI::ParseError& error) {
+  std::string path = "dormouse";
+  const CLI::App* chosen = &app;
+  while (!chosen->get_subcommands().empty()) {
+    chosen = chosen->get_subcommands().front();
+    path += ' ' + chosen->get_name();
+  }
+  const bool needs_command = chosen == &app || chosen->get_require_subcommand_min() > 0;
+  const std::vector<std::string> unknown = chosen->remaining();
+  const std::string cause = needs_command && !unknown.empty()
+                                ? "there is no command \"" + unknown.front() + '"'
+                                : error.what();
+  return MakeError(Error::kInvalid, cause + "; see " + path + " --help");
 }
 
 int Main(int argc, char** argv) {
@@ -138,7 +165,8 @@ int Main(int argc, char** argv) {
   std::map<std::string, CLI::App*> parsers;
   for (const Command& command : commands.all()) {
     const size_t space = command.name.find(' ');
-    CLI::App& parent = space == std::string::npos ? app : *parsers.at(command.name.substr(0, space));
+    CLI::App& parent =
+        space == std::string::npos ? app : *parsers.at(command.name.substr(0, space));
     parsers[command.name] = parent.add_subcommand(command.name.substr(space + 1), command.summary);
     Declare(command, *parsers[command.name]);
   }
@@ -146,9 +174,7 @@ int Main(int argc, char** argv) {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) return app.exit(error) + Finish(absl::OkStatus());
-    terminal::Note(error.what());
-    terminal::Note("Run with --help for more information.");
-    return kExitUsage;
+    return Finish(Misuse(app, error));
   }
   for (const Command& command : commands.all()) {
     if (command.run && parsers[command.name]->parsed()) return Finish(command.run());

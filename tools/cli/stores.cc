@@ -78,11 +78,26 @@ absl::StatusOr<Location> Locate(const std::string& store) {
   return Location{.path = std::move(given.path), .options = std::move(given.options)};
 }
 
+absl::StatusOr<std::unique_ptr<Reader>> OpenToRead(const std::string& store) {
+  DM_ASSIGN_OR_RETURN(const Location location, Locate(store));
+  return Reader::Open(location.path);
+}
+
 absl::StatusOr<Store> OpenToWrite(const std::string& store) {
   DM_ASSIGN_OR_RETURN(Location location, Locate(store));
   location.options.settings = {};
   location.options.create_if_missing = false;
   return Store::Open(location.path, location.options);
+}
+
+absl::StatusOr<Workbench> Workbench::Open(const std::string& name, bool dry_run) {
+  Workbench bench;
+  // The store comes first, so that no other process can change what the reader shows.
+  if (!dry_run) {
+    DM_ASSIGN_OR_RETURN(bench.store, OpenToWrite(name));
+  }
+  DM_ASSIGN_OR_RETURN(bench.reader, OpenToRead(name));
+  return bench;
 }
 
 }  // namespace dormouse::cli

@@ -4,13 +4,13 @@
 #define DORMOUSE_TOOLS_CLI_STORES_H_
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
 #include "dormouse/admin.h"
 #include "dormouse/config.h"
 #include "dormouse/options.h"
-#include "dormouse/status_macros.h"
 #include "dormouse/store.h"
 #include "tools/cli/command.h"
 
@@ -42,11 +42,17 @@ struct Location {
 absl::StatusOr<Location> Locate(const std::string& store);
 
 // Neither makes a store, or alters the settings that it keeps.
-inline absl::StatusOr<std::unique_ptr<Reader>> OpenToRead(const std::string& store) {
-  DM_ASSIGN_OR_RETURN(const Location location, Locate(store));
-  return Reader::Open(location.path);
-}
+absl::StatusOr<std::unique_ptr<Reader>> OpenToRead(const std::string& store);
 absl::StatusOr<Store> OpenToWrite(const std::string& store);
+
+// A store to change, and a view of it from before the first change.
+struct Workbench {
+  std::optional<Store> store{};  // None in a dry run.
+  std::unique_ptr<Reader> reader{};
+
+  static absl::StatusOr<Workbench> Open(const std::string& name, bool dry_run = false);
+  absl::Status Close() { return store ? store->Close() : absl::OkStatus(); }
+};
 
 }  // namespace dormouse::cli
 

@@ -50,7 +50,7 @@ void AddBatch(Commands& commands) {
                  "Give a setting a value, such as completion=keep");
   batch.Optional("--max-line-bytes N", options.max_line_bytes, "Refuse a longer line");
   batch.details = Wrapped("Ops:", ops::OpNames()) + Wrapped("Settings:", SettingNames()) +
-                  "Bytes are base64, times RFC 3339 and ids UUIDs. docs/cli.md has each op.";
+                  "Bytes are base64, times RFC 3339 and ids UUIDs. docs/batch.md has each op.";
   batch.examples = {R"(batch orders.dm --set completion=keep <<'END'
   {"op":"register","owner":"me","machine":"web-1","types":["order"]}
   {"op":"create","owner":"me","lock":"a","id":"6f1c0a52-9d3e-4b7a-8c41-2e5f7b9d0a13","type":"order"}
@@ -78,7 +78,8 @@ void AddDemo(Commands& commands, const char* program) {
 }
 
 void AddBench(Commands& commands) {
-  commands.Add(kDriving, "bench", "Measure the store on this machine");
+  commands.Add(kDriving, "bench", "Measure the store on this machine").examples = {
+      "bench cycle --seconds 5"};
   Command& cycle =
       commands.Add(kDriving, "bench cycle",
                    "Lock and load a random instance, save it durably with a new timer, and repeat");

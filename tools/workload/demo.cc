@@ -263,11 +263,11 @@ void Print(const DemoOptions& options, const DemoResult& result, std::ostream& o
       << LatencyRow("save: until durable", result.durable_us)
       << LatencyRow("timer: due until claimed", result.lateness_us)
       << absl::StrFormat(
-             "  %-28s %10s\n\nThe store is still there. To look at an order:\n\n"
-             "  echo '{\"op\":\"get\",\"id\":\"%s\"}' | %s batch %s\n",
+             "  %1$-28s %2$10s\n\nThe store is still there. To look at it, and at an order:\n\n"
+             "  %3$s info %4$s\n  %3$s show %4$s %5$s\n",
              "reopening after the kill", FormatMicroseconds(result.reopen_us),
-             IdOf(result.orders * 3 / 4).ToString(), ShellWord(options.program),
-             ShellWord(options.store));
+             ShellWord(options.program), ShellWord(options.store),
+             IdOf(result.orders * 3 / 4).ToString());
 }
 
 }  // namespace dormouse::workload

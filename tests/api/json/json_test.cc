@@ -268,6 +268,7 @@ TEST(Json, DepthAndSizeAreBounded) {
   EXPECT_ERROR(Parse(nested(kMaxDepth + 1)), Error::kInvalid, "levels deep");
   EXPECT_ERROR(Parse(nested(1'000'000)), Error::kInvalid, "levels deep");
   std::string wide = "[";
+  EXPECT_ERROR(Parse("[0,0]", /*max_values=*/2), Error::kTooLarge, "more than 2 values");
   for (size_t i = 0; i < kMaxValues; ++i) wide += "0,";
   EXPECT_ERROR(Parse(wide + "0]"), Error::kTooLarge, "values");
 }

@@ -3,52 +3,29 @@
 #include <sys/resource.h>
 
 #include <filesystem>
-#include <fstream>
-#include <iterator>
 #include <string>
 #include <vector>
 
 #include "absl/strings/str_split.h"
 #include "api/json/reader.h"
 #include "api/ops/ops.h"
-#include "tests/support/testing.h"
-#include "tests/tools/cli/shell.h"
+#include "tests/tools/cli/fixture.h"
 #include "tools/cli/batch.h"
 #include "tools/workload/cycle.h"
 #include "tools/workload/demo.h"
 
-namespace dormouse {
+namespace dormouse::test {
 namespace {
 
 using ::testing::HasSubstr;
 using ::testing::Not;
 
-class Program : public ::testing::Test {
- protected:
-  // Returns what the command printed.
-  std::string Expect(int exit_code, const std::string& command, const std::string& part = "") {
-    const test::Shell::Outcome outcome = test::Shell(scratch_.path(), command).Finish();
-    EXPECT_EQ(outcome.exit_code, exit_code) << command << '\n' << outcome.output;
-    EXPECT_THAT(outcome.output, HasSubstr(part)) << command;
-    return outcome.output;
-  }
-
-  test::ScratchDirectory scratch_;
-};
-
-std::string Manual() {
-  std::ifstream file(DORMOUSE_MANUAL);
-  return {std::istreambuf_iterator<char>(file), {}};
-}
+std::string Manual(const std::string& page) { return ContentsOf(DORMOUSE_DOCS "/" + page); }
 
 // What lies between the first `open` and the next `close`.
 std::string Between(const std::string& text, const std::string& open, const std::string& close) {
   const std::string rest = text.substr(text.find(open)).substr(open.size());
   return rest.substr(0, rest.find(close));
-}
-
-std::vector<std::string> Lines(const std::string& text) {
-  return absl::StrSplit(text, '\n', absl::SkipEmpty());
 }
 
 TEST_F(Program, ExplainsItself) {
@@ -58,8 +35,20 @@ TEST_F(Program, ExplainsItself) {
   Expect(2, "dormouse", "Examples:");
 }
 
+TEST_F(Program, EveryCommandHasAnExampleAndIsInTheManual) {
+  const auto names =
+      LinesOf(Expect(0, R"(dormouse --help | sed -n 's/^  \([a-z][a-z-]*\)   .*/\1/p')"));
+  EXPECT_GE(names.size(), 30);
+  const std::string manual = Manual("cli.md");
+  for (const std::string& name : names) {
+    EXPECT_THAT(manual, HasSubstr('`' + name));
+    Expect(0, "dormouse " + name + " --help", "\n  dormouse " + name);
+  }
+}
+
 TEST_F(Program, BadArgumentsExitWithTwoAndMakeNoStore) {
-  Expect(2, "dormouse sing", "sing");
+  Expect(2, "dormouse sing store", "no command \"sing\"");
+  Expect(2, "dormouse state sing", "\"sing\"; see dormouse state --help");
   Expect(2, "dormouse batch", "STORE");
   Expect(2, "dormouse batch store --set colour=red", "colour");
   Expect(2, "dormouse batch store --set completion", "NAME=VALUE");
@@ -76,7 +65,7 @@ TEST_F(Program, OptionsMayComeBeforeTheStore) {
 }
 
 TEST_F(Program, AStoreInUseExitsWithThree) {
-  test::Shell first(scratch_.path(), "exec dormouse batch store");
+  Shell first(scratch_.path(), "exec dormouse batch store");
   first.Write("{}\n");
   ASSERT_TRUE(first.ReadLine());
   Expect(3, "dormouse batch store", "dormouse: in_use: ");
@@ -94,7 +83,7 @@ TEST_F(Program, LostInputOrOutputExitsWithOne) {
 }
 
 TEST_F(Program, AFailedCloseExitsWithOne) {
-  test::Shell batch(scratch_.path(), "trap '' XFSZ; exec dormouse batch store");
+  Shell batch(scratch_.path(), "trap '' XFSZ; exec dormouse batch store");
   batch.Write(R"({"op":"register","owner":"a","machine":"A","types":["t"]}
       {"op":"create","owner":"a","lock":"l","id":"6f1c0a52-9d3e-4b7a-8c41-2e5f7b9d0a13","type":"t"}
       {"op":"save","lock":"l","state":""}
@@ -108,13 +97,13 @@ TEST_F(Program, AFailedCloseExitsWithOne) {
 }
 
 TEST_F(Program, TheBenchmarkPrintsJson) {
-  const auto result = test::Must(json::FromJson<workload::CycleResult>(
+  const auto result = Must(json::FromJson<workload::CycleResult>(
       Expect(0, "dormouse bench cycle --instances 100 --in-flight 4 --seconds 0.1 --json")));
   EXPECT_GT(result.cycles, 0);
 }
 
 TEST_F(Program, TheDemoPrintsJson) {
-  const auto result = test::Must(json::FromJson<workload::DemoResult>(
+  const auto result = Must(json::FromJson<workload::DemoResult>(
       Expect(0, "dormouse demo store --orders 200 --sleep-seconds 0.1 --json 2>/dev/null")));
   EXPECT_EQ(result.orders, 200);
   EXPECT_TRUE(std::filesystem::is_directory(scratch_ / "store"));
@@ -124,13 +113,13 @@ TEST_F(Program, TheExampleInTheHelpWorks) {
   // Without the indent, which would hide the end of the here-document from the shell.
   const std::string output =
       Expect(0, "dormouse batch --help | sed -n '/^  dormouse batch/,/^  END/s/^  //p' | sh");
-  EXPECT_EQ(Lines(output).size(), 4);
+  EXPECT_EQ(LinesOf(output).size(), 4);
   EXPECT_THAT(output, Not(HasSubstr(R"("ok":false)")));
 }
 
 TEST_F(Program, TheExampleInTheManualPrintsWhatItShows) {
-  const auto printed = Lines(Expect(0, Between(Manual(), "```sh\n", "```")));
-  const auto shown = Lines(Between(Manual(), "```jsonl\n", "```"));
+  const auto printed = LinesOf(Expect(0, Between(Manual("batch.md"), "```sh\n", "```")));
+  const auto shown = LinesOf(Between(Manual("batch.md"), "```jsonl\n", "```"));
   ASSERT_FALSE(shown.empty());
   ASSERT_EQ(printed.size(), shown.size());
   for (size_t i = 0; i < shown.size(); ++i) {
@@ -150,11 +139,11 @@ TEST_F(Program, TheManualNamesEveryOpSettingAndField) {
   const Changes changes;
   Grant::Fields(grant, add);
   Changes::Fields(changes, add);
-  const std::string manual = Manual();
+  const std::string manual = Manual("batch.md");
   for (const std::string& name : names) {
     EXPECT_NE(manual.find('`' + name + '`'), std::string::npos) << name;
   }
 }
 
 }  // namespace
-}  // namespace dormouse
+}  // namespace dormouse::test

@@ -24,7 +24,7 @@ TEST(Demo, FinishesEveryOrderAndCanRunAgain) {
     EXPECT_GT(result.durable_us.p50, 0);
     Print(options, result, out);
     EXPECT_THAT(out.str(), testing::HasSubstr("killed with SIGKILL"));
-    EXPECT_THAT(out.str(), testing::HasSubstr("dormouse batch " + options.store));
+    EXPECT_THAT(out.str(), testing::HasSubstr("dormouse show " + options.store));
   }
 }
 
