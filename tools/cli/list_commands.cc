@@ -105,15 +105,14 @@ absl::Status PrintMatches(const Reader& reader, const auto& filter, const ListSt
   terminal::Table table(std::move(columns));
   uint64_t printed = 0;
   bool more = false;
-  const absl::Status status =
-      ForEachMatch(reader, filter, [&](const Item& item) -> absl::StatusOr<bool> {
-        more = limit != 0 && printed == limit;
-        if (more) return false;
-        ++printed;
-        DM_RETURN_IF_ERROR(style.as_json ? terminal::PrintJson(item)
-                                         : table.Add(row(item, reader.info().now)));
-        return true;
-      });
+  absl::Status status = ForEachMatch(reader, filter, [&](const Item& item) -> absl::StatusOr<bool> {
+    more = limit != 0 && printed == limit;
+    if (more) return false;
+    ++printed;
+    DM_RETURN_IF_ERROR(style.as_json ? terminal::PrintJson(item)
+                                     : table.Add(row(item, reader.info().now)));
+    return true;
+  });
   if (style.as_json) return status;
   if (printed > 0) DM_RETURN_IF_ERROR(table.Finish());
   if (printed == 0 && status.ok()) terminal::Note("Nothing matches.");

@@ -68,7 +68,7 @@ std::string Shortened(std::string_view text, size_t max_bytes) {
 }
 
 std::string Preview(const Bytes& bytes) {
-  const std::string size = terminal::FormatBytes(bytes.size());
+  std::string size = terminal::FormatBytes(bytes.size());
   if (bytes.empty()) return size;
   const std::string start = terminal::Escape(Shortened(bytes.view(), 64));
   return absl::StrFormat("%s  \"%s\"", size, Shortened(start, 48));

@@ -41,7 +41,9 @@ class Reading : public Stocked {
         {"repost s --key nobody --dry-run", "Would repost 1 dead letter."},
         {"purge s --older-than 0s --dry-run", "Would purge 2 instances and 2 dead letters."}};
     Expect(0, "mkdir -m 777 out");
-    for (const auto& [command, part] : commands) Expect(0, as + "dormouse " + command, part);
+    for (const auto& [command, part] : commands) {
+      Expect(0, absl::StrFormat("%sdormouse %s", as, command), part);
+    }
     EXPECT_EQ(FilesOf("s"), before);
   }
 
