@@ -1,4 +1,5 @@
 add_subdirectory(terminal)
+add_subdirectory(sql)
 add_subdirectory(sql/saved)
 add_subdirectory(webconfig)
 add_subdirectory(workload)

@@ -290,7 +290,7 @@ constexpr auto MessageAnd(auto... more) {
                     Column{"Payload", kBlob, kRequired},
                     more...};
 }
-inline constexpr auto kOurMessages = MessageAnd(kInstanceId);
+inline constexpr auto kOurMessages = MessageAnd(kInstanceId, Column{"Ordinal", kBigint, kRequired});
 inline constexpr auto kOurEarlyMessages = MessageAnd(Column{"Expires", kInstant});
 inline constexpr auto kOurDeadLetters =
     MessageAnd(Column{"Cause", kText, kRequired}, Column{"Died", kInstant, kRequired});
