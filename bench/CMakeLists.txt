@@ -6,4 +6,5 @@ dormouse_program(cycle_benchmark AS_ONE
   PRIVATE dormouse::c dormouse::workload PkgConfig::peers absl::str_format benchmark::benchmark)
 
 add_subdirectory(scale)
+add_subdirectory(transfer)
 add_subdirectory(wheel)

@@ -13,8 +13,8 @@ dormouse_library(commands AS_ONE
   PRIVATE dormouse::workload)
 
 dormouse_program(dormouse
-  SOURCES config_commands.cc main.cc
-  PRIVATE dormouse::commands dormouse::webconfig CLI11::CLI11)
+  SOURCES config_commands.cc main.cc sql_commands.cc
+  PRIVATE dormouse::commands dormouse::saved dormouse::sql dormouse::webconfig CLI11::CLI11)
 target_compile_definitions(dormouse PRIVATE DORMOUSE_VERSION="${PROJECT_VERSION}")
 # Little time is spent in these, and -O2 is slow to compile. Below -O1, the linker would give the
 # whole program their unoptimized copies of std::string's functions.

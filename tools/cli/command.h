@@ -102,6 +102,7 @@ void AddPurgeCommand(Commands& commands);
 void AddStoreCommands(Commands& commands);
 void AddBackupCommands(Commands& commands);
 void AddConfigCommands(Commands& commands);
+void AddSqlCommands(Commands& commands);
 void AddWorkloadCommands(Commands& commands, const char* program);
 
 }  // namespace dormouse::cli

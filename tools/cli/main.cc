@@ -56,6 +56,7 @@ Commands AllCommands(const char* program) {
   AddStoreCommands(commands);
   AddBackupCommands(commands);
   AddDumpCommands(commands);
+  AddSqlCommands(commands);
   AddConfigCommands(commands);
   AddWorkloadCommands(commands, program);
   return commands;

@@ -18,7 +18,9 @@ enum class Format : uint8_t {
   kSqlServer,  // A script for sqlcmd.
   kCsv,        // A directory, with a file for each table and view.
 };
-constexpr auto Names(Format /*tag*/) { return std::array{"sqlite", "postgres", "sqlserver", "csv"}; }
+constexpr auto Names(Format /*tag*/) {
+  return std::array{"sqlite", "postgres", "sqlserver", "csv"};
+}
 
 // Writes every table and view, in flat memory, and returns the number of rows in each table. The
 // output appears at `path` whole and durable, or not at all. Refuses: `already_exists`.

@@ -91,7 +91,8 @@ absl::StatusOr<std::vector<InstanceId>> Finder::ByKeyGuid(InstanceId guid) {
   }
   return LookUp(SurrogateOf(guid), keys_, [](const WholeInstance& instance, Index& index) {
     for (const auto* keys : {&instance.keys, &instance.completed_keys}) {
-      for (const std::string& key : *keys) index.emplace_back(SurrogateOf(GuidOf(key)), instance.id);
+      for (const std::string& key : *keys)
+        index.emplace_back(SurrogateOf(GuidOf(key)), instance.id);
     }
   });
 }
@@ -116,7 +117,8 @@ absl::StatusOr<std::vector<InstanceId>> Finder::LookUp(
     index = std::move(built);
   }
   std::vector<InstanceId> ids;
-  for (const auto& entry : std::ranges::equal_range(*index, number, {}, &Index::value_type::first)) {
+  for (const auto& entry :
+       std::ranges::equal_range(*index, number, {}, &Index::value_type::first)) {
     ids.push_back(entry.second);
   }
   return ids;

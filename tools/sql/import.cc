@@ -50,12 +50,14 @@ absl::StatusOr<Database> OpenExport(const std::string& file) {
   }
   DM_ASSIGN_OR_RETURN(Database database, OpenReadOnly(file));
   // One transaction shows every table at one moment.
-  const absl::Status status = Execute(
-      database.get(), absl::StrFormat("PRAGMA trusted_schema = OFF; BEGIN; SELECT 1 FROM %s LIMIT 1",
-                                      InfoOf(Table::kOurInstances).name));
+  const absl::Status status =
+      Execute(database.get(),
+              absl::StrFormat("PRAGMA trusted_schema = OFF; BEGIN; SELECT 1 FROM %s LIMIT 1",
+                              InfoOf(Table::kOurInstances).name));
   if (ErrorOf(status) == Error::kInvalid) {
-    return MakeError(Error::kInvalid,
-                     absl::StrFormat("it is not an export in the format sqlite (%s)", status.message()));
+    return MakeError(
+        Error::kInvalid,
+        absl::StrFormat("it is not an export in the format sqlite (%s)", status.message()));
   }
   DM_RETURN_IF_ERROR(status);
   return database;

@@ -58,7 +58,8 @@ struct ImportOptions {
   // Hears of every refusal, on the caller's thread. It may be empty.
   std::function<void(const Refusal&)> on_refusal{};
   Progress progress{};  // In instances.
-  // For ImportTables, since an export has its own. `max_state_bytes` also bounds what gzip may yield.
+  // For ImportTables, since an export has its own. `max_state_bytes` also bounds what gzip may
+  // yield.
   StoreSettings settings{};
 };
 

@@ -57,8 +57,8 @@ std::string Promoted::ToString() const {
 
 std::vector<std::string> ParseBookmarks(std::string_view text) {
   std::vector<std::string> names;
-  for (const absl::string_view part :
-       absl::StrSplit(absl::string_view(text.data(), text.size()), absl::ByAnyChar("\r\n"), absl::SkipEmpty())) {
+  for (const absl::string_view part : absl::StrSplit(absl::string_view(text.data(), text.size()),
+                                                     absl::ByAnyChar("\r\n"), absl::SkipEmpty())) {
     std::string_view line(part.data(), part.size());
     if (line.starts_with('[') && line.ends_with(']')) line = line.substr(1, line.size() - 2);
     names.emplace_back(line.substr(0, line.find(": ")));

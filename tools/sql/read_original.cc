@@ -1,6 +1,5 @@
 // What the original's rows mean in a store.
 
-
 #include <map>
 #include <set>
 #include <utility>
@@ -103,7 +102,8 @@ class OriginalReader {
   WholeInstance ReadInstance() {
     WholeInstance instance;
     row_.Read("Id", instance.id);
-    instance.type = row_.Get<Nullable<InstanceId>>("WorkflowHostType").value_or(InstanceId()).ToString();
+    instance.type =
+        row_.Get<Nullable<InstanceId>>("WorkflowHostType").value_or(InstanceId()).ToString();
     row_.Read("CreationTime", instance.created);
     instance.updated = row_.Get<Nullable<absl::Time>>("LastUpdated").value_or(instance.created);
     instance.initialized = Flag("IsInitialized");

@@ -67,9 +67,9 @@ class OurReader {
         DM_RETURN_IF_ERROR(builder_.Add(ReadInstance(), row_));
       }
     }
-    for (UntypedCursor* rows : std::initializer_list<UntypedCursor*>{
-             &states_, &timers_, &keys_, &bookmarks_, &metadata_, &properties_, &events_,
-             &messages_}) {
+    for (UntypedCursor* rows :
+         std::initializer_list<UntypedCursor*>{&states_, &timers_, &keys_, &bookmarks_, &metadata_,
+                                               &properties_, &events_, &messages_}) {
       rows->RefuseRestAsOrphans(kOwners);
     }
     return ReadOtherEntries();
@@ -95,7 +95,8 @@ class OurReader {
     std::vector<std::pair<int64_t, T>> numbered;
     while (NextOfThis(rows)) numbered.emplace_back(rows.template Get<int64_t>("Ordinal"), read());
     const auto ordinal = &std::pair<int64_t, T>::first;
-    if (!std::ranges::is_sorted(numbered, {}, ordinal)) std::ranges::stable_sort(numbered, {}, ordinal);
+    if (!std::ranges::is_sorted(numbered, {}, ordinal))
+      std::ranges::stable_sort(numbered, {}, ordinal);
     values.reserve(numbered.size());
     for (auto& item : numbered) values.push_back(std::move(item.second));
   }

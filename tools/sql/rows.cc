@@ -259,9 +259,9 @@ void Rows::Runnable(const WholeInstance& instance, int64_t surrogate) {
       std::min({ready ? instance.updated : never, instance.pending_timer.value_or(never),
                 instance.lost.value_or(never), instance.cancel_requested_at.value_or(never)});
   if (since == never) return;
-  Emit(Table::kRunnable, {surrogate, HostType(instance.type), Cell(DeploymentOf(instance)),
-                          std::max(since, instance.retry_at.value_or(since)),
-                          IdentityOf(instance.version)});
+  Emit(Table::kRunnable,
+       {surrogate, HostType(instance.type), Cell(DeploymentOf(instance)),
+        std::max(since, instance.retry_at.value_or(since)), IdentityOf(instance.version)});
 }
 
 void Rows::Keys(const WholeInstance& instance, int64_t surrogate, Table table) {
@@ -295,7 +295,8 @@ void Rows::Promotions(const WholeInstance& instance, int64_t surrogate) {
   std::map<std::string_view, std::array<Value, kPromotedValues>> promotions;
   for (const auto& [name, value] : instance.properties) {
     const std::optional<Promoted> promoted = Promoted::Parse(name);
-    if (!promoted || std::holds_alternative<Bytes>(value) != (promoted->number > kPromotedScalars)) {
+    if (!promoted ||
+        std::holds_alternative<Bytes>(value) != (promoted->number > kPromotedScalars)) {
       continue;
     }
     auto& values = promotions[promoted->promotion];
@@ -311,15 +312,26 @@ void Rows::Ours(const WholeInstance& instance, Table table) {
   int64_t ordinal = 0;
   switch (table) {
     case Table::kOurInstances:
-      return Emit(
-          table, {id, Cell(instance.type), Cell(instance.version), NameOf(instance.status),
-                  Cell(instance.initialized), Cell(instance.suspended),
-                  Cell(instance.suspension_reason), Cell(instance.cancel_requested),
-                  Cell(instance.cancel_requested_at), int64_t{instance.attempts},
-                  Cell(instance.retry_at), Cell(instance.affinity), Cell(instance.pending_timer),
-                  Cell(instance.message_count), Cell(instance.locked_by),
-                  Cell(instance.locked_since), Cell(instance.lost), Cell(instance.last_error),
-                  instance.created, instance.updated});
+      return Emit(table, {id,
+                          Cell(instance.type),
+                          Cell(instance.version),
+                          NameOf(instance.status),
+                          Cell(instance.initialized),
+                          Cell(instance.suspended),
+                          Cell(instance.suspension_reason),
+                          Cell(instance.cancel_requested),
+                          Cell(instance.cancel_requested_at),
+                          int64_t{instance.attempts},
+                          Cell(instance.retry_at),
+                          Cell(instance.affinity),
+                          Cell(instance.pending_timer),
+                          Cell(instance.message_count),
+                          Cell(instance.locked_by),
+                          Cell(instance.locked_since),
+                          Cell(instance.lost),
+                          Cell(instance.last_error),
+                          instance.created,
+                          instance.updated});
     case Table::kOurTimers:
       for (const auto& [name, due] : instance.timers) Emit(table, {id, Cell(name), due});
       return;
@@ -327,7 +339,8 @@ void Rows::Ours(const WholeInstance& instance, Table table) {
       for (const std::string& name : instance.bookmarks) Emit(table, {id, ++ordinal, Cell(name)});
       return;
     case Table::kOurMetadata:
-      for (const auto& [name, value] : instance.metadata) Emit(table, {id, Cell(name), Cell(value)});
+      for (const auto& [name, value] : instance.metadata)
+        Emit(table, {id, Cell(name), Cell(value)});
       return;
     case Table::kOurProperties:
       for (const auto& [name, value] : instance.properties) {

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <span>
 #include <string_view>
+#include <utility>
 
 namespace dormouse::sql {
 
@@ -29,8 +30,8 @@ enum class Type : uint8_t {
 };
 
 enum Trait : uint8_t {
-  kRequired = 1,    // NOT NULL.
-  kIdentity = 2,    // IDENTITY(1, 1).
+  kRequired = 1,  // NOT NULL.
+  kIdentity = 2,  // IDENTITY(1, 1).
   kDefaultsTo0 = 4,
   kSince45 = 8,     // Schema 4.0 lacks it. Such a column is the last of its table.
   kUnique = 16,     // Has a unique index.
@@ -171,17 +172,13 @@ inline constexpr auto kValueNames = [] {
   return names;
 }();
 
-inline constexpr auto kPromotions = [] {
-  std::array<Column, 2 + kPromotedValues> all = {{
-      {"SurrogateInstanceId", kBigint, kRequired | kIndexed},
-      {"PromotionName", kText, kRequired, 400},
-  }};
-  for (size_t index = 0; index < kPromotedValues; ++index) {
-    const char* name = kValueNames[index].data();
-    all[2 + index] = index < kPromotedScalars ? Column{name, kVariant, 0, 4000} : Column{name, kBlob};
-  }
-  return all;
-}();
+inline constexpr auto kPromotions = []<size_t... kIndex>(std::index_sequence<kIndex...>) {
+  return std::array{
+      Column{"SurrogateInstanceId", kBigint, kRequired | kIndexed},
+      Column{"PromotionName", kText, kRequired, 400},
+      (kIndex < kPromotedScalars ? Column{kValueNames[kIndex].data(), kVariant, 0, 4000}
+                                 : Column{kValueNames[kIndex].data(), kBlob})...};
+}(std::make_index_sequence<kPromotedValues>());
 
 inline constexpr auto kIdentities = std::to_array<Column>({
     {"SurrogateIdentityId", kBigint, kRequired | kIdentity | kUnique},
@@ -331,7 +328,8 @@ inline constexpr auto kTables = std::to_array<TableInfo>({
     {Table::kRunnable, "RunnableInstancesTable", columns::kRunnable},
     {Table::kKeys, "KeysTable", columns::kKeys},
     {Table::kLockOwners, "LockOwnersTable", columns::kLockOwners},
-    {Table::kMetadataChanges, "InstanceMetadataChangesTable", columns::kMetadataChanges, kFromBlobs},
+    {Table::kMetadataChanges, "InstanceMetadataChangesTable", columns::kMetadataChanges,
+     kFromBlobs},
     {Table::kDeployments, "ServiceDeploymentsTable", columns::kDeployments, kFromBlobs},
     {Table::kPromotions, "InstancePromotedPropertiesTable", columns::kPromotions},
     {Table::kIdentities, "DefinitionIdentityTable", columns::kIdentities, kSince45},

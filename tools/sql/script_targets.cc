@@ -143,8 +143,8 @@ class SqlServerScript final : public Script {
   // sqlcmd acts on $(x) and on lines such as GO even inside quotes, and guesses the code page. So
   // the script is ASCII, and any doubtful text is in hex.
   static void AppendText(const Column& column, std::string_view text, std::string& out) {
-    if (std::ranges::all_of(text,
-                            [](char c) { return absl::ascii_isprint(c) && c != '$' && c != '\\'; })) {
+    if (std::ranges::all_of(
+            text, [](char c) { return absl::ascii_isprint(c) && c != '$' && c != '\\'; })) {
       out += "N'";
       for (const char c : text) out.append(c == '\'' ? 2 : 1, c);
       out += '\'';
@@ -193,8 +193,8 @@ class SqlServerScript final : public Script {
 
   void WriteStatement(const TableInfo& table, std::string_view rows) override {
     const std::string name = QualifiedName(table.name, Dialect::kSqlServer);
-    const bool identity =
-        std::ranges::any_of(table.columns, [](const Column& column) { return column.Is(kIdentity); });
+    const bool identity = std::ranges::any_of(
+        table.columns, [](const Column& column) { return column.Is(kIdentity); });
     if (identity) Write(absl::StrFormat("SET IDENTITY_INSERT %s ON;\n", name));
     Write(absl::StrFormat("INSERT INTO %s (%s) VALUES\n", name, ColumnList(table)));
     Write(rows);

@@ -33,7 +33,8 @@ class SqliteSession final : public Session {
     std::string definitions;
     for (const TableInfo& table : kTables) {
       if (OriginOf(table.table) == Origin::kInstance) continue;
-      definitions += CreateTable(table, Dialect::kSession) + CreateIndexes(table, Dialect::kSession);
+      definitions +=
+          CreateTable(table, Dialect::kSession) + CreateIndexes(table, Dialect::kSession);
     }
     DM_RETURN_IF_ERROR(Execute(database, definitions + CreateViews(Dialect::kSession)));
     sqlite3_set_authorizer(database, Authorize, this);

@@ -33,9 +33,10 @@ void Source::RefuseAsUnread(Table table, uint64_t row, std::string cause) {
 }
 
 void Source::RefuseDuplicates(Table table, std::string_view column) {
-  const Statement rows = Query(
-      table, absl::StrFormat("SELECT %1$s, rowid FROM %2$s WHERE %1$s NOT NULL ORDER BY %1$s, rowid",
-                             column, InfoOf(table).name));
+  const Statement rows =
+      Query(table,
+            absl::StrFormat("SELECT %1$s, rowid FROM %2$s WHERE %1$s NOT NULL ORDER BY %1$s, rowid",
+                            column, InfoOf(table).name));
   std::optional<std::string> last;
   int64_t first_row = 0;
   while (Next(rows)) {
@@ -141,7 +142,8 @@ void UntypedCursor::RefuseRestAsOrphans(Table owners) {
 }
 
 void UntypedCursor::Refuse(std::string cause) const {
-  const int64_t row = sqlite3_column_int64(statement_.get(), static_cast<int>(table_.columns.size()));
+  const int64_t row =
+      sqlite3_column_int64(statement_.get(), static_cast<int>(table_.columns.size()));
   source_.Refuse(table_.table, row, std::move(cause));
 }
 

@@ -13,7 +13,8 @@
 namespace dormouse::sql {
 
 // Rewrites TOP, N'...', NOLOCK, ISNULL, a database's name, some types in CAST and the units of
-// DATEADD and DATEDIFF. What SQLite would take but get wrong, such as GETUTCDATE() - 1, is `invalid`.
+// DATEADD and DATEDIFF. What SQLite would take but get wrong, such as GETUTCDATE() - 1, is
+// `invalid`.
 absl::StatusOr<std::string> ToSqlite(std::string_view statements);
 
 // Adds GETUTCDATE and its kin, which give `now`; DATEADD, DATEDIFF, LEN and DATALENGTH; and two

@@ -77,7 +77,8 @@ void DateDiff(sqlite3_context* context, int /*count*/, sqlite3_value** arguments
   if (unit == nullptr || !from || !to) return;
   const auto whole_units = [unit](absl::Time time) {
     const absl::TimeZone utc = absl::UTCTimeZone();
-    if (unit->months > 0) return (absl::ToCivilMonth(time, utc) - absl::CivilMonth(0)) / unit->months;
+    if (unit->months > 0)
+      return (absl::ToCivilMonth(time, utc) - absl::CivilMonth(0)) / unit->months;
     const absl::Time sunday = absl::FromCivil(absl::CivilDay(0, 12, 31), utc);
     return absl::ToInt64Microseconds(time - sunday) / unit->microseconds;
   };

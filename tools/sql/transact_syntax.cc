@@ -18,7 +18,9 @@ struct Token {
   std::string text;
 };
 
-bool IsWordCharacter(char c) { return absl::ascii_isalnum(c) || c == '_' || !absl::ascii_isascii(c); }
+bool IsWordCharacter(char c) {
+  return absl::ascii_isalnum(c) || c == '_' || !absl::ascii_isascii(c);
+}
 
 // Takes `text` up to the end of the first `close` after `skip`, or all of it.
 std::string_view TakeThrough(std::string_view& text, size_t skip, std::string_view close) {
@@ -40,7 +42,8 @@ std::vector<Token> Tokens(std::string_view text) {
     } else if (absl::ascii_isspace(text[0])) {
       token.space += TakeThrough(text, 1, "");
     } else {
-      if (const size_t quote = std::string_view("'\"`[").find(text[0]); quote != std::string::npos) {
+      if (const size_t quote = std::string_view("'\"`[").find(text[0]);
+          quote != std::string::npos) {
         token.text = TakeThrough(text, 1, std::string_view("'\"`]").substr(quote, 1));
       } else {
         const size_t word = std::ranges::find_if_not(text, IsWordCharacter) - text.begin();
@@ -77,9 +80,9 @@ class Rewriter {
 
   // Whether the token `ahead` of this one is any of `words`.
   bool Is(size_t ahead, std::initializer_list<const char*> words) const {
-    return at_ + ahead < tokens_.size() && std::ranges::any_of(words, [&](const char* word) {
-             return absl::EqualsIgnoreCase(Text(ahead), word);
-           });
+    return at_ + ahead < tokens_.size() &&
+           std::ranges::any_of(
+               words, [&](const char* word) { return absl::EqualsIgnoreCase(Text(ahead), word); });
   }
   const std::string& Text(size_t ahead) const { return tokens_[at_ + ahead].text; }
   bool IsNumber(size_t ahead) const {
@@ -116,8 +119,8 @@ class Rewriter {
     } else if (Is(0, {"DATEADD", "DATEDIFF"}) && Is(1, {"("}) && Is(3, {","}) &&
                IsWordCharacter(Text(2)[0])) {
       Set(2, absl::StrFormat("'%s'", Text(2)));
-    } else if (Is(0, {"WITH"}) && Is(1, {"("}) && Is(2, {"NOLOCK", "READPAST", "READUNCOMMITTED"}) &&
-               Is(3, {")"})) {
+    } else if (Is(0, {"WITH"}) && Is(1, {"("}) &&
+               Is(2, {"NOLOCK", "READPAST", "READUNCOMMITTED"}) && Is(3, {")"})) {
       Drop(0, 4);
     } else if (Is(0, {"("}) && Is(1, {"NOLOCK"}) && Is(2, {")"})) {
       Drop(0, 3);

@@ -97,8 +97,8 @@ int BestIndex(sqlite3_vtab* base, sqlite3_index_info* plan) {
   }
   const bool blobs = ReadsBlobs(table.info, plan->colUsed);
   plan->idxNum |= static_cast<int>(best) | (blobs ? kReadsBlobs : 0);
-  plan->idxStr = sqlite3_mprintf("%s%s", kLookupNames[static_cast<size_t>(best)],
-                                 blobs ? ", with blobs" : "");
+  plan->idxStr =
+      sqlite3_mprintf("%s%s", kLookupNames[static_cast<size_t>(best)], blobs ? ", with blobs" : "");
   plan->needToFreeIdxStr = 1;
   plan->estimatedRows = static_cast<sqlite3_int64>(rows);
   plan->estimatedCost = 10 * rows;
@@ -145,9 +145,7 @@ class VirtualCursor final : public sqlite3_vtab_cursor, private RowSink {
   }
 
   // The same however the row was found, since SQLite tells by it that the arms of an OR overlap.
-  int64_t RowId() const {
-    return SurrogateOf({static_cast<uint64_t>(SurrogateOf(id())), row_});
-  }
+  int64_t RowId() const { return SurrogateOf({static_cast<uint64_t>(SurrogateOf(id())), row_}); }
 
  private:
   InstanceId id() const { return page_[next_instance_ - 1].id; }
@@ -244,7 +242,9 @@ constexpr sqlite3_module kModule = [] {
     return SQLITE_OK;
   };
   module.xFilter = [](sqlite3_vtab_cursor* cursor, int plan, const char* /*name*/, int /*count*/,
-                      sqlite3_value** arguments) { return CursorOf(cursor).Start(plan, arguments); };
+                      sqlite3_value** arguments) {
+    return CursorOf(cursor).Start(plan, arguments);
+  };
   module.xNext = [](sqlite3_vtab_cursor* cursor) { return CursorOf(cursor).Next(); };
   module.xEof = [](sqlite3_vtab_cursor* cursor) { return int{CursorOf(cursor).ended()}; };
   module.xColumn = [](sqlite3_vtab_cursor* cursor, sqlite3_context* context, int column) {
