@@ -41,9 +41,8 @@ absl::Status Set(const std::string& setting, Options& options, LockSettings& loc
                                                    : SetByName(options, name, value);
 }
 
-absl::StatusOr<Script> Open(const BatchOptions& batch) {
-  Options options;
-  LockSettings lock_settings;
+absl::StatusOr<Script> Open(const BatchOptions& batch, Options options,
+                            LockSettings lock_settings) {
   for (const std::string& setting : batch.settings) {
     DM_RETURN_IF_ERROR(Set(setting, options, lock_settings));
   }
@@ -88,9 +87,10 @@ std::vector<std::string> SettingNames() {
   return names;
 }
 
-absl::Status RunBatch(const BatchOptions& options) {
-  DM_ASSIGN_OR_RETURN(Script script, Open(options));
-  terminal::LineReader lines(STDIN_FILENO, options.max_line_bytes);
+absl::Status RunBatch(const BatchOptions& batch, const Options& options,
+                      const LockSettings& locks) {
+  DM_ASSIGN_OR_RETURN(Script script, Open(batch, options, locks));
+  terminal::LineReader lines(STDIN_FILENO, batch.max_line_bytes);
   absl::Status conversed = Converse(script, lines);
   DM_RETURN_IF_ERROR(script.store.Close());
   return conversed;

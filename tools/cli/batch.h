@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "dormouse/options.h"
 
 namespace dormouse::cli {
 
@@ -26,8 +27,9 @@ std::vector<std::string> SettingNames();
 
 // Answers the commands on standard input until it ends, then closes the store. A refused command is
 // only a reply. This fails for a bad option (`invalid`), or if it cannot open or close the store,
-// read a command or write a reply.
-absl::Status RunBatch(const BatchOptions& options);
+// read a command or write a reply. The batch's settings override `options` and `locks`.
+absl::Status RunBatch(const BatchOptions& batch, const Options& options = {},
+                      const LockSettings& locks = {});
 
 }  // namespace dormouse::cli
 

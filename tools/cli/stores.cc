@@ -62,18 +62,20 @@ absl::StatusOr<Configured> Resolve(const Config& config, const std::string& stor
   return given;
 }
 
-absl::StatusOr<Location> Locate(const std::string& store) {
+absl::StatusOr<Configured> Resolve(const std::string& store) {
   // No name looks like this, so a path works even when the file is broken.
-  if (store.starts_with('.') || store.find('/') != std::string::npos)
-    return Location{.path = store};
+  if (store.starts_with('.') || store.find('/') != std::string::npos) {
+    return Configured{.path = store};
+  }
   DM_ASSIGN_OR_RETURN(const Config config, LoadConfig(/*required=*/false));
-  DM_ASSIGN_OR_RETURN(Configured given, Resolve(config, store));
+  return Resolve(config, store);
+}
+
+absl::StatusOr<Location> Locate(const std::string& store) {
+  DM_ASSIGN_OR_RETURN(Configured given, Resolve(store));
   if (!given.options.persistence) {
-    return MakeError(
-        Error::kInvalid,
-        absl::StrFormat("%s:%d: %s has persistence = false, and so is only in the memory "
-                        "of its host",
-                        config.file(), given.lines.at("persistence"), store));
+    return MakeError(Error::kInvalid,
+                     store + " has persistence = false, and so is only in the memory of its host");
   }
   return Location{.path = std::move(given.path), .options = std::move(given.options)};
 }

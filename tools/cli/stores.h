@@ -30,6 +30,9 @@ absl::StatusOr<Config> LoadConfig(bool required);
 // Refuses a name that is also that of another directory here.
 absl::StatusOr<Configured> Resolve(const Config& config, const std::string& store);
 
+// The same with LoadConfig, unless `store` is plainly a path.
+absl::StatusOr<Configured> Resolve(const std::string& store);
+
 // Whether the two paths lead to one file or directory.
 bool IsSamePlace(const std::string& one, const std::string& other);
 

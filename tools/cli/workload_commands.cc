@@ -10,6 +10,7 @@
 #include "dormouse/status_macros.h"
 #include "tools/cli/batch.h"
 #include "tools/cli/command.h"
+#include "tools/cli/stores.h"
 #include "tools/terminal/output.h"
 #include "tools/workload/cycle.h"
 #include "tools/workload/demo.h"
@@ -43,7 +44,8 @@ absl::Status Report(const auto& options, const auto& result, bool as_json) {
 void AddBatch(Commands& commands) {
   Command& batch = commands.Add(kDriving, "batch", "Answer a JSON command on each line of input");
   auto& options = batch.Keep<BatchOptions>();
-  batch.Required("STORE", options.store, "The store's directory, which is made if need be");
+  batch.Required("STORE", options.store, "The store's directory or name. It is made if need be");
+  AddConfigOption(batch);
   batch.Optional("--manual-clock TIME", options.manual_clock,
                  "Start the clock at TIME, and move it only by the op `clock`");
   batch.Optional("--set NAME=VALUE", options.settings,
@@ -57,7 +59,11 @@ void AddBatch(Commands& commands) {
   {"op":"save","lock":"a","state":"aGVsbG8=","add_keys":["order/1042"],"unlock":true}
   {"op":"load","owner":"me","lock":"a","key":"order/1042"}
   END)"};
-  batch.run = [&] { return RunBatch(options); };
+  batch.run = [&]() -> absl::Status {
+    DM_ASSIGN_OR_RETURN(const Configured given, Resolve(options.store));
+    options.store = given.path;
+    return RunBatch(options, given.options, given.locks);
+  };
 }
 
 void AddDemo(Commands& commands, const char* program) {

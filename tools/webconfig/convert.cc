@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
@@ -103,6 +102,11 @@ std::string Heading(const char* section, const std::string& name) {
   return absl::StrFormat("\n[%s.%s%s%s]\n", section, quote, name, quote);
 }
 
+std::string Comment(std::string text) {
+  std::ranges::replace_if(text, absl::ascii_iscntrl, '?');
+  return text;
+}
+
 struct Value {
   std::string text;
   std::string source;
@@ -110,7 +114,7 @@ struct Value {
 
 std::string Line(const std::string& setting, const Value& value) {
   return absl::StrFormat("%-42s # %s\n", setting + " = \"" + value.text + '"',
-                         absl::CHexEscape(value.source));
+                         Comment(value.source));
 }
 
 class Converter {
@@ -160,7 +164,7 @@ class Converter {
   Conversion Finish() && {
     std::string toml =
         "# Converted by `dormouse config import`. Paths start at this file's folder.\n";
-    for (const std::string& note : notes_) toml += "# " + absl::CHexEscape(note) + '\n';
+    for (const std::string& note : notes_) toml += "# " + Comment(note) + '\n';
     for (const auto& [database, store] : stores_) {
       toml += Heading("stores", store.name) + "path = \"" + store.name + ".dm\"\n";
       for (const auto& [setting, value] : store.kept) toml += Line(setting, value);

@@ -185,6 +185,14 @@ TEST_F(SettingsCommands, SetChangesOnlyWhatItIsGiven) {
   EXPECT_FALSE(std::filesystem::exists(scratch_ / "absent"));
 }
 
+TEST_F(SettingsCommands, BatchOpensANamedStoreAsAHostWould) {
+  Run(0, "dormouse batch orders && dormouse batch trial");
+  EXPECT_THAT(Run(0, "dormouse config show orders"),
+              HasSubstr("completion keep dormouse.toml:3\n"));
+  EXPECT_FALSE(std::filesystem::exists(scratch_ / "orders"));
+  EXPECT_FALSE(std::filesystem::exists(scratch_ / "trial"));
+}
+
 TEST_F(SettingsCommands, ANameIsNeverTakenForADirectory) {
   std::filesystem::create_directory(scratch_ / "away");
   Run(0, "cd away && dormouse config set orders max_keys=8 --config ../dormouse.toml");

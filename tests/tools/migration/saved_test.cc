@@ -239,7 +239,7 @@ TEST_F(Saved, AHeaderGivesTheOrderOfTheColumns) {
     return Read();
   };
   EXPECT_EQ(
-      changes("Change, [Change Time],surrogate_instance_id,EncodingOption,\n0x0B,8,3,0,").tables,
+      changes("Change, [Change Time],surrogate_instance_id,EncodingOption,\n0x0B,8.0,3,0,").tables,
       tables_);
   EXPECT_THAT(changes("SurrogateInstanceId,ChangeTime,Change\n3,8,0x0B").refusals,
               ElementsAre(HasSubstr("lacks the column EncodingOption")));
@@ -357,6 +357,8 @@ TEST_F(Saved, ADamagedFileIsRefused) {
   EXPECT_THAT(Refusals(kSsms, replace("Site", "\"S\"ite")), ElementsAre(HasSubstr("stray quote")));
   EXPECT_THAT(Refusals(kBcp, [&](auto& text) { return replace("\x3D\xD8", "xx")(ToUtf16(text)); }),
               ElementsAre(HasSubstr("SuspensionReason")));
+  EXPECT_THAT(Refusals({.separator = '~'}, replace("~", "~ ")),
+              ::testing::Contains(HasSubstr("InstancesTable.dat 0: its fields are padded")));
   Put(kBcp);
   Write("in/KeysTable.dat", "Msg 208, Level 16\r\n");
   EXPECT_THAT(Read().refusals, ElementsAre(HasSubstr("KeysTable.dat 0: it has neither a header")));
@@ -416,6 +418,7 @@ TEST(SavedBlobs, BinaryXmlIsUnfinishedWhereverItIsCut) {
   // <Root xmlns:z="u" z:a="1"><p:b>"\1\1"</p:b><c>(bytes)</c></Root>
   const std::string whole = absl::HexStringToBytes(
       "4004526F6F7409017A01753F0161826D016299020101400163A00200010101"
+      "0340016E018B0201010101"  // An array of two <n>.
       "01");
   EXPECT_FALSE(saved::IsUnfinishedBinaryXml(whole));
   for (size_t size = 2; size < whole.size(); ++size) {

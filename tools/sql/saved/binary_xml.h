@@ -6,7 +6,7 @@
 namespace dormouse::sql::saved {
 
 // Whether `bytes` are .NET binary XML (MC-NBFX), as the original's blobs are, and end before their
-// root element does. False for anything else, and if they use dictionaries or arrays.
+// root element does. False for anything else, and if they use a dictionary.
 bool IsUnfinishedBinaryXml(std::string_view bytes);
 
 }  // namespace dormouse::sql::saved

@@ -59,6 +59,7 @@ const char* ParseBlob(std::string_view field, std::string& bytes, Value& value) 
 }
 
 const char* ParseInteger(Type type, std::string_view field, Value& value) {
+  if (field.ends_with(".0")) field.remove_suffix(2);  // Data frames do this to columns with NULLs.
   int64_t number = 0;
   const auto [end, error] = std::from_chars(field.data(), field.data() + field.size(), number);
   const bool whole = error == std::errc() && end == field.data() + field.size();

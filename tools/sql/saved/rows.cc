@@ -170,6 +170,13 @@ void Rows::LearnDialect() {
     empty |= text.empty();
     prefixed |= text.starts_with("0x");
   }
+  size_t padded = 0;
+  for (size_t field = 1; field < fields_.size(); ++field)
+    padded += fields_[field].starts_with(' ') ? 1 : 0;
+  if (first_text_ < order_.size() && fields_.size() > 2 && fields_[1].starts_with(' ') &&
+      padded > fields_.size() / 2) {
+    lines_.Fail("its fields are padded with spaces, which cannot be told from those of its text");
+  }
   const bool csv = named_csv_ && separator_ != '\t';
   null_is_word_ = word || (!empty && (prefixed || csv));
   may_quote_ |= null_is_word_ || prefixed || csv;
