@@ -111,8 +111,8 @@ static void PipelinedSavesAreEachPolledOnce(const Scene* scene) {
   dormouse_pending* saves[kSaves];
   dormouse_changes_state(scene->changes, T("state"));
   dormouse_changes_unlock(scene->changes);
-  for (uint8_t i = 0; i < kSaves; ++i) {
-    dormouse_lock* const lock = Create(scene, i + 1);
+  for (size_t i = 0; i < kSaves; ++i) {
+    dormouse_lock* const lock = Create(scene, (uint8_t)(i + 1));
     OK(dormouse_save_async, lock, scene->changes, &saves[i]);
     dormouse_lock_free(lock);
     OK(dormouse_watch, scene->store, saves[i], i);
