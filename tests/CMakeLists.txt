@@ -31,6 +31,7 @@ function(dormouse_test name)
 endfunction()
 
 add_subdirectory(support)
+add_subdirectory(api/host)
 add_subdirectory(api/json)
 add_subdirectory(api/store)
 add_subdirectory(api/ops)

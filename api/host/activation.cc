@@ -87,7 +87,11 @@ InstanceId Context::id() const { return activation_.step.instance; }
 
 const std::string& Context::machine() const { return activation_.options.machine; }
 
-absl::Time Context::now() const { return activation_.options.clock->Now().wall; }
+// Cut as the store cuts it, or a ManualClock advanced by a delay could fall just short of its
+// timer.
+absl::Time Context::now() const {
+  return absl::FromUnixMicros(absl::ToUnixMicros(activation_.options.clock->Now().wall));
+}
 
 std::string Context::idempotency_key() const {
   host::Step& step = activation_.step;

@@ -51,7 +51,20 @@ std::pair<absl::Time, std::string_view> Agenda::next_timer() const {
 
 void Agenda::Show(std::vector<Message> messages) {
   shown_ += messages.size();
-  for (Message& message : messages) messages_.push_back(std::move(message));
+  for (Message& message : messages) {
+    message_bytes_ += message.payload.size();
+    messages_.push_back(std::move(message));
+  }
+}
+
+// The bounds of what the store shows at once.
+bool Agenda::full() const { return messages_.size() >= 100 || message_bytes_ >= 4 << 20; }
+
+Message Agenda::TakeMessage() {
+  Message message = std::move(messages_.front());
+  messages_.pop_front();
+  message_bytes_ -= message.payload.size();
+  return message;
 }
 
 }  // namespace dormouse::host

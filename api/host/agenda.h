@@ -38,14 +38,18 @@ class Agenda {
   void Acknowledged(uint64_t count) { acknowledged_ += count; }
   // Whether some have come that are yet to be shown.
   bool behind() const { return shown_ < expected_; }
+  bool has_messages() const { return !messages_.empty(); }
+  // Whether it holds as many as are worth keeping in memory.
+  bool full() const;
+  Message TakeMessage();
 
-  std::list<Message>& messages() { return messages_; }
   Calls& calls() { return calls_; }
 
  private:
   Named<absl::Time> timers_;
   std::set<std::pair<absl::Time, std::string_view>> by_time_;  // Views of the names in `timers_`.
   std::list<Message> messages_;
+  uint64_t message_bytes_ = 0;
   Calls calls_;
   // Counts of messages, from the first that was in the inbox when the lock was taken.
   uint64_t shown_ = 0;

@@ -86,17 +86,16 @@ absl::Status Dispatcher::Stop() {
 }
 
 void Dispatcher::Run() {
-  OnHostThread() = true;
+  BecomeHostThread("dormouse-host");
   for (absl::Duration wait;;) {
     shared_.loop.Turn(wait);
-    do {
-      intake_.Route(residents_.Drive());
-      intake_.Pump();
-    } while (residents_.needs_driving());
+    intake_.Route(residents_.Drive());
     pool_.Flush();
+    const bool more = intake_.Pump() || residents_.needs_driving();
     Answer();
-    wait = CheckCaughtUp() ? absl::ZeroDuration() : residents_.UntilNextAlarm();
-    if (stopping_ && residents_.size() == 0 && intake_.Unregister() && shared_.loop.Close()) return;
+    wait = more || CheckCaughtUp() ? absl::ZeroDuration() : residents_.UntilNextAlarm();
+    if (!stopping_ || more || residents_.size() > 0) continue;
+    if (intake_.Unregister() && shared_.loop.Close()) return;
   }
 }
 

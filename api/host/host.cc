@@ -23,13 +23,9 @@ absl::Status Require(bool condition, std::string_view rule) {
 }
 
 absl::Status Validate(const HostOptions& options) {
-  const HostSettings& settings = options.settings;
   constexpr absl::Duration kZero = absl::ZeroDuration();
-  absl::Status status;
+  absl::Status status = CheckRanges(options.settings);
   for (const auto& [condition, rule] : std::initializer_list<std::pair<bool, const char*>>{
-           {settings.time_to_persist >= kZero, "time_to_persist must not be negative"},
-           {settings.time_to_unload >= kZero, "time_to_unload must not be negative"},
-           {IsNamed(settings.unhandled_action), "unhandled_action is none of its values"},
            {options.threads >= 1 && options.threads <= kMostThreads,
             "threads must be from 1 to 1,024"},
            {options.max_resident >= 1, "max_resident must be at least 1"},

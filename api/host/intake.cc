@@ -7,6 +7,8 @@ namespace dormouse::host {
 namespace {
 
 constexpr uint64_t kLargestClaim = 64;
+// Few, so that the pool and the disk have work while the rest are loaded.
+constexpr int kLoadsAtOnce = 32;
 constexpr absl::Duration kPauseAfterTrouble = absl::Milliseconds(100);
 
 // Whether the instance that a call is for may have come and gone.
@@ -58,29 +60,30 @@ uint64_t Intake::room() const {
   return most - std::min(most, residents_.size() + loads_ + claiming_);
 }
 
-void Intake::Pump() {
-  if (stopping_ || registering_) return;
+bool Intake::Pump() {
+  if (stopping_) return false;
   // Work that no thread could start soon is better left to other hosts.
   const auto wants_claim = [this] {
     return runnable_ && claiming_ == 0 && !pausing_ && !registering_ &&
            residents_.running() < shared_.options.threads + kLargestClaim;
   };
+  const auto can_claim = [&] { return wants_claim() && room() > 0; };
+  const auto can_load = [this] { return !unplaced_.empty() && room() > 0 && !registering_; };
   AwaitWork();
   // Calls and claims take turns at scarce room, so that neither starves the other.
-  if (claims_first_ && wants_claim() && room() > 0) Claim(room());
-  while (!unplaced_.empty() && room() > 0 && !registering_) {
+  if (claims_first_ && can_claim()) Claim();
+  for (int loads = 0; loads < kLoadsAtOnce && can_load(); ++loads) {
     const Address address = std::move(unplaced_.front());
     unplaced_.pop_front();
     claims_first_ = true;
     Load(address);
   }
-  if (wants_claim() && room() > 0) Claim(room());
+  if (can_claim()) Claim();
   AwaitWork();
-  if (wants_claim() && room() > 0) shared_.loop.Post([] {});  // After the others have had a turn.
 
   const uint64_t for_claim = wants_claim() ? std::min(2 * last_claimed_ + 1, kLargestClaim) : 0;
-  const uint64_t wanted = unplaced_.size() + for_claim;
-  residents_.MakeRoom(room() > 0 ? 0 : wanted);
+  residents_.MakeRoom(room() > 0 ? 0 : unplaced_.size() + for_claim);
+  return can_load() || can_claim();
 }
 
 void Intake::Load(const Address& address) {
@@ -160,8 +163,8 @@ void Intake::TurnAway(Calls& call, const absl::Status& why) {
 }
 
 // It does not wait, as it would hold its room all the while.
-void Intake::Claim(uint64_t most) {
-  claiming_ = std::min(most, kLargestClaim);
+void Intake::Claim() {
+  claiming_ = std::min(room(), kLargestClaim);
   runnable_ = claims_first_ = false;
   shared_.loop.Ask([this] { return owner_.ClaimAsync({.max = claiming_}); },
                    [this, asked = shared_.loop.now().wall,
@@ -235,8 +238,8 @@ bool Intake::at_rest() const {
   const auto is_awaited = [](const auto& entry) {
     return entry.second.loading && !entry.second.calls.empty();
   };
-  const bool will_claim = runnable_ && room() > 0 && trouble_.ok();
-  return claiming_ == 0 && questions_ == 0 && !will_claim &&
+  const bool will_ask = (runnable_ || !unplaced_.empty()) && room() > 0 && trouble_.ok();
+  return claiming_ == 0 && questions_ == 0 && !will_ask &&
          std::ranges::none_of(searches_, is_awaited);
 }
 

@@ -26,8 +26,9 @@ class Intake {
   // Gives up the calls that are waiting for `address`.
   Calls TakeWaiting(const Address& address);
 
-  // Starts the loads and the claim that there is room for, and asks for room for the rest.
-  void Pump();
+  // Starts some of the loads and claims that there is room for, and asks for room for the rest.
+  // Returns whether it could start more.
+  bool Pump();
 
   // Asks whether there is anything to claim, though a wait would tell in time.
   void Doubt();
@@ -54,7 +55,7 @@ class Intake {
   void Found(const Address& address, const std::string& type, absl::Time asked, OwnerId owner,
              absl::StatusOr<Loaded>& loaded);
   void TurnAway(Calls& call, const absl::Status& why);
-  void Claim(uint64_t most);
+  void Claim();
   void AwaitWork();
   void AskForWork(absl::Duration wait, Loop::Task answered);
   void NoteTrouble(const absl::Status& status, OwnerId owner);

@@ -9,7 +9,8 @@
 namespace dormouse::host {
 namespace {
 
-constexpr size_t kLongestError = 1000;
+// With a backlog of messages there is no watch, so it looks this often for an operator's action.
+constexpr absl::Duration kBacklogLookPeriod = absl::Milliseconds(100);
 
 // Whether a save was refused for what it asked, and not for the state of the store or the lock.
 bool IsWorkflowsFault(const absl::Status& status) {
@@ -29,6 +30,7 @@ Machine::Machine(const HostOptions& options, Grant& grant, absl::Time asked, Cal
       answered_(answered),
       id_(grant.id),
       created_(grant.created),
+      type_(std::move(grant.type)),
       agenda_(grant),
       notes_(std::move(grant.metadata)),
       informed_until_(asked),
@@ -76,7 +78,7 @@ Order Machine::Next(const Clock::Reading& now, bool crowded) {
   }
   // An instance that is loaded for one step and then unloaded is spared the cost of a watch.
   const bool stays = phase_ == Phase::kDelayed || (!leaving_ && (steps_ > 0 || agenda_.behind()));
-  if (!stays || watching_ || agenda_.messages().size() >= kTurn) return Order::kWait;
+  if (!stays || watching_ || agenda_.full()) return Order::kWait;
   watching_ = true;
   return Order::kWatch;
 }
@@ -95,20 +97,24 @@ Order Machine::Proceed(const Clock::Reading& now, bool crowded) {
   while (phase_ == Phase::kNoStep && !leaving_ && !asking_) {
     std::optional<Occasion> first = First(wall);
     // Only a request can begin an instance's life.
-    if (!initialized_ && !step_)
+    if (!initialized_ && !step_) {
       first = calls.empty() ? std::nullopt : std::optional(Occasion::kRequest);
+    }
     if (!first) {
       Idle(now.monotonic, crowded);
       break;
     }
     idle_since_.reset();
-    if (!MayBegin() || (first == Occasion::kMessage && agenda_.messages().empty())) break;
+    if (!MayBegin() || (first == Occasion::kMessage && !agenda_.has_messages())) break;
     if (step_) return Begin(*first, wall);
 
     if (first == Occasion::kTimer) {
       const auto [due, name] = agenda_.next_timer();
       if (SetsTimer(name)) break;  // Until that is durable, a retry could give it another time.
       if (due > informed_until_) return Look(wall);
+    } else if (first == Occasion::kMessage) {
+      const bool stale = steps_ > steps_at_look_ && wall - informed_until_ > kBacklogLookPeriod;
+      if (!watching_ && stale) return Look(wall);
     } else if (first == Occasion::kRequest) {
       Call& call = calls.front();
       if (!call.informed) return Look(wall);
@@ -159,6 +165,7 @@ Order Machine::Look(absl::Time now) {
   if (saving_) return Order::kWait;  // Its acknowledgements would leave the count in doubt.
   for (Call& call : calls()) call.informed = true;
   informed_until_ = now;
+  steps_at_look_ = steps_;
   in_doubt_ = false;
   asking_ = true;
   return Order::kLook;
@@ -176,10 +183,7 @@ Order Machine::Begin(Occasion occasion, absl::Time now) {
       step_->salt = notes_.Salt(step_->timer);
     }
   }
-  if (occasion == Occasion::kMessage) {
-    step_->message = std::move(agenda_.messages().front());
-    agenda_.messages().pop_front();
-  }
+  if (occasion == Occasion::kMessage) step_->message = agenda_.TakeMessage();
   step_->instance = id_;
   step_->created = created_;
   step_->began = now;
@@ -236,6 +240,7 @@ void Machine::Absorb() {
       (done.affinity && !done.affinity->empty() && done.affinity != options_.machine)) {
     leaving_ = true;
   }
+  if (!initialized_) unsaved_.changes.type = type_;
   unsaved_.Add(done);
   initialized_ = true;
 }
@@ -277,41 +282,6 @@ void Machine::Finish() {
   ++steps_;
   step_.reset();
   phase_ = Phase::kNoStep;
-}
-
-// The workflow in memory has then gone further than any save will, so it must not run again.
-void Machine::DropStep(const absl::Status& why) {
-  Refuse(step_->call, why, answered_);
-  step_.reset();
-  phase_ = Phase::kNoStep;
-  leaving_ = true;
-}
-
-void Machine::Fail(const absl::Status& why, bool has_caller) {
-  failure_ = why;
-  leaving_ = verdict_due_ = true;
-  // They would load it again, only to wait behind the same step as it failed again.
-  if (on_failure_ == UnhandledAction::kAbandon && !has_caller) Refuse(calls(), why, answered_);
-}
-
-// Gives up every step that is not already on its way to the disk.
-void Machine::Abort(const absl::Status& why) {
-  if (aborted_.ok()) aborted_ = why;
-  if (unsaved_.checkpoint) phase_ = Phase::kCheckpointed;
-  Refuse(unsaved_.replies, why, answered_);
-  unsaved_ = {};
-  initialized_ = stored_;
-  leaving_ = true;
-}
-
-void Machine::Lose(const absl::Status& why) {
-  if (std::exchange(lost_, true) || unlocked_) return;
-  Abort(why);
-  const std::optional<Error> error = ErrorOf(why);
-  if (error != Error::kLockLost && error != Error::kLeaseExpired &&
-      error != Error::kOutcomeUnknown) {
-    Refuse(calls(), why, answered_);  // Another load would meet the same trouble.
-  }
 }
 
 Order Machine::Save() {
@@ -377,53 +347,6 @@ void Machine::FoundReceipt(const absl::StatusOr<Instance>& found) {
   if (calls().empty() || !calls().front().receipt_sought || (reply.ok() && !*reply)) return;
   calls().front().answer = reply.ok() ? absl::StatusOr<Bytes>(**reply) : reply.status();
   MoveFirst(calls(), answered_);
-}
-
-Order Machine::Leave() {
-  const bool failed = !failure_.ok();
-  Order end = failed || steps_ > 0 ? Order::kRelease : Order::kReleaseUnstarted;
-  if (failed && initialized_ && on_failure_ == UnhandledAction::kTerminate) end = Order::kTerminate;
-  if (!failed && !initialized_ && !worth_keeping_ && agenda_.messages().empty())
-    end = Order::kDelete;
-  if (lost_) end = Order::kRelease;
-  if (unlocked_) end = Order::kForget;
-
-  if (std::exchange(verdict_due_, false) && initialized_ && !lost_) AddVerdict();
-  // These two take no lock, so a save must first show that this one still holds.
-  const bool forces = end == Order::kTerminate || end == Order::kDelete;
-  if (forces && !std::exchange(lock_tested_, true)) unsaved_.dirty = true;
-  if (unsaved_.dirty) {
-    unsaved_.changes.unlock = !failed && !forces;  // Only a release can record an error.
-    return Save();
-  }
-  phase_ = Phase::kEnded;
-  return end;
-}
-
-void Machine::AddVerdict() {
-  Changes& changes = unsaved_.changes;
-  switch (on_failure_) {
-    case UnhandledAction::kAbandon:
-    case UnhandledAction::kTerminate:
-      return;
-    case UnhandledAction::kCancel: {
-      // Whoever claims it next restores the last good state, and cancels that.
-      Step cancel{.occasion = Occasion::kFailure, .instance = id_, .created = created_};
-      notes_.SetUnfinished(cancel, changes);
-      changes.status = ExecutionStatus::kExecuting;
-      break;
-    }
-    case UnhandledAction::kAbandonAndSuspend:
-      changes.suspend = error();
-      break;
-  }
-  unsaved_.dirty = true;
-}
-
-std::optional<std::string> Machine::error() const {
-  const absl::Status& status = failure_.ok() ? aborted_ : failure_;
-  if (status.ok()) return std::nullopt;
-  return std::string(status.message().substr(0, kLongestError));
 }
 
 Clock::Reading Machine::alarm() const {

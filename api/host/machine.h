@@ -100,6 +100,7 @@ class Machine {
   Calls& answered_;
   const InstanceId id_;
   const absl::Time created_;
+  const std::string type_;
   Agenda agenda_;
   Notes notes_;
 
@@ -113,6 +114,7 @@ class Machine {
 
   absl::Time informed_until_;                    // It knows of every message that came before this.
   absl::Time due_until_ = absl::InfinitePast();  // The store has said that this timer is due.
+  uint64_t steps_at_look_ = 0;
   bool in_doubt_ = false;
   bool asking_ = false;  // A kLook or a kFindReceipt is unanswered.
   bool watching_ = false;

@@ -1,12 +1,21 @@
 #include "api/host/pool.h"
 
+#include <pthread.h>
+
 #include <utility>
 
 namespace dormouse::host {
+namespace {
 
-bool& OnHostThread() {
-  thread_local bool on_host_thread = false;
-  return on_host_thread;
+thread_local bool on_host_thread = false;
+
+}  // namespace
+
+bool OnHostThread() { return on_host_thread; }
+
+void BecomeHostThread(const char* name) {
+  on_host_thread = true;
+  pthread_setname_np(pthread_self(), name);
 }
 
 void Pool::Start(uint64_t threads) {
@@ -32,7 +41,7 @@ void Pool::Join() {
 }
 
 void Pool::Work() {
-  OnHostThread() = true;
+  BecomeHostThread("dormouse-step");
   std::unique_lock lock(mutex_);
   while (!ending_) {
     if (jobs_.empty()) {

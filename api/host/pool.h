@@ -15,7 +15,8 @@
 namespace dormouse::host {
 
 // Whether this thread is one of some host's, and so must not wait for a host.
-bool& OnHostThread();
+bool OnHostThread();
+void BecomeHostThread(const char* name);
 
 // For one thread to use.
 class Pool {

@@ -38,6 +38,9 @@ struct Residents::Resident {
 };
 
 void Residents::Admit(Loaded& loaded, absl::Time asked, Calls& calls) {
+  if (!loaded.initialized && !calls.empty() && !calls.front().request.type.empty()) {
+    loaded.type = calls.front().request.type;  // It may be what another type's failure left.
+  }
   const auto factory = shared_.workflows.find(loaded.type);
   if (factory == shared_.workflows.end()) {
     const std::string why =

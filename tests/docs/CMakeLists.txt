@@ -32,3 +32,11 @@ add_test(NAME Docs.TheFirstProgramWakesItsOrder COMMAND readme_example)
 set_tests_properties(Docs.TheFirstProgramWakesItsOrder PROPERTIES
                      PASS_REGULAR_EXPRESSION "^woke awaiting payment\n$"
                      ENVIRONMENT "TSAN_OPTIONS=${rocksdb_tsan_options}")
+
+extract_code(docs/host.md
+             "#include \"dormouse/host.h\"\nusing namespace dormouse;  // NOLINT\n" host.cc)
+dormouse_program(host_manual SOURCES ${CMAKE_CURRENT_BINARY_DIR}/host.cc PRIVATE dormouse::host)
+set_target_properties(host_manual PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+add_test(NAME Docs.ATrialEndsAfterThirtyDays COMMAND host_manual)
+set_tests_properties(Docs.ATrialEndsAfterThirtyDays PROPERTIES
+                     ENVIRONMENT "TSAN_OPTIONS=${rocksdb_tsan_options}")

@@ -33,7 +33,7 @@ class Context {
 
   InstanceId id() const;
   const std::string& machine() const;
-  absl::Time now() const;  // By the host's clock.
+  absl::Time now() const;  // By the host's clock, to the microsecond.
 
   // A UUID, for other systems to know a repeat by. It is the same whenever this step is run again,
   // and no other step has it. A request is known again only by its `request_id`.
