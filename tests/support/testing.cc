@@ -23,6 +23,10 @@ namespace dormouse::test {
 
 void ThrowStatus(const absl::Status& status) { throw std::runtime_error(status.ToString()); }
 
+void Require(bool holds, const std::string& otherwise) {
+  if (!holds) throw std::runtime_error(otherwise);
+}
+
 ScratchDirectory::ScratchDirectory()
     : path_(std::filesystem::temp_directory_path() / "dormouse-test-XXXXXX") {
   if (mkdtemp(path_.data()) == nullptr) throw std::runtime_error("cannot make " + path_);

@@ -42,6 +42,12 @@ T Must(absl::StatusOr<T> result) {
   return *std::move(result);
 }
 
+inline void Must(const absl::Status& status) {
+  if (!status.ok()) ThrowStatus(status);
+}
+// For checks that also run outside GoogleTest. Throws `otherwise`.
+void Require(bool holds, const std::string& otherwise);
+
 // A new directory, removed with all that it holds.
 class ScratchDirectory {
  public:

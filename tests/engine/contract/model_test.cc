@@ -14,8 +14,8 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "engine/open.h"
-#include "tests/engine/contract/answers.h"
-#include "tests/engine/contract/call.h"
+#include "tests/support/model/answers.h"
+#include "tests/support/model/call.h"
 #include "tests/engine/contract/coverage.h"
 #include "tests/support/faults/simulated_disk.h"
 #include "tests/support/model/describe.h"
@@ -240,10 +240,6 @@ class Game {
   void Note(std::string line) {
     lines_.push_back(std::move(line));
     if (lines_.size() > kLinesShown) lines_.pop_front();
-  }
-
-  static void Require(bool holds, const std::string& otherwise) {
-    if (!holds) throw std::runtime_error(otherwise);
   }
 
   Model model_;

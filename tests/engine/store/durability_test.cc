@@ -1,7 +1,6 @@
-// What each call waits for, and what the store does when its disk is slow, full or failing.
+// What each call waits for, and what the store does when its disk is slow or failing.
 
 #include <atomic>
-#include <mutex>
 #include <string>
 #include <thread>
 #include <vector>
@@ -136,6 +135,7 @@ TEST_F(Durable, AsynchronousCallsNeverTouchTheDiskOnTheCallersThread) {
   EXPECT_OK(last.Wait());
   EXPECT_EQ(touches, 0);
   disk_->SetHook(nullptr);
+  Close();  // A thread of the store may still be inside the hook.
 }
 
 TEST_F(Durable, AFailedSyncIsOfUnknownOutcomeAndTheStoreRecoversByItself) {
@@ -173,37 +173,6 @@ TEST_F(Durable, AFailedSyncIsOfUnknownOutcomeAndTheStoreRecoversByItself) {
   }
 }
 
-TEST_F(Durable, OnAFullDiskReadsAndDeletesGoOnAndSavesResumeWhenThereIsRoom) {
-  disk_->SetCapacity(24 << 20);
-  Open();
-  uint64_t saved = 0;
-  absl::Status status;
-  while ((status = Put(*owner_, saved + 1, {.state = std::string(100'000, 'x')})).ok()) ++saved;
-  EXPECT_ERROR(status, Error::kNoSpace);
-  EXPECT_GT(saved, 50U);
-
-  disk_->SetCapacity(disk_->used_bytes() + (1 << 20));  // Others take what write-back freed.
-  ASSERT_TRUE(Eventually(
-      [&] { return ErrorOf(owner_->Create(Id(999), "t").status()) == Error::kNoSpace; }));
-  EXPECT_OK(owner_->Renew());
-  EXPECT_TRUE(Must(store_->Stats()).disk_full);
-  EXPECT_ERROR(LockOf(1).Save({.state = "refused"}), Error::kNoSpace);
-  EXPECT_ERROR(store_->Post({.id = Id(1)}), Error::kNoSpace);
-  EXPECT_OK(store_->Control(Action::kDelete, Id(3)));
-  EXPECT_EQ(Must(store_->Get(Id(1))).state.size(), 100'000U);
-  EXPECT_OK(LockOf(2).Save({.status = ExecutionStatus::kClosed}));
-
-  const auto died_full = disk_->AfterPowerCut(1);
-  Store reopened = Must(OpenOn(died_full));
-  EXPECT_ERROR(reopened.Get(Id(2)), Error::kNotFound);
-  EXPECT_OK(reopened.Get(Id(saved)));
-
-  disk_->SetCapacity(1 << 30);
-  EXPECT_TRUE(Eventually([&] { return LockOf(1).Save({.state = "resumed"}).ok(); }));
-  EXPECT_EQ(StateAfterPowerCut(1), "resumed");
-  EXPECT_FALSE(Must(store_->Stats()).disk_full);
-}
-
 TEST_F(Durable, WhenWriteBackStallsCallsAreBusyAndNothingPilesUp) {
   constexpr size_t kBudget = 1 << 20;
   const Bytes state = std::string(10'000, 'x');
@@ -212,10 +181,9 @@ TEST_F(Durable, WhenWriteBackStallsCallsAreBusyAndNothingPilesUp) {
   ASSERT_OK(Put(*owner_, 1, {.state = "s"}));
   Lock lock = LockOf(1);
   Barrier flush(*disk_, Operation::kSync, ".sst");
-  uint64_t saved = 1;
-  absl::Status status;
-  while ((status = Put(*owner_, saved + 1, {.state = state})).ok()) ++saved;
-  EXPECT_ERROR(status, Error::kBusy);
+  const uint64_t saved = SaveUntilStalled(flush, state);
+  const uint64_t busy_before = Must(store_->Stats()).busy_answers;
+  EXPECT_ERROR(Put(*owner_, saved + 1, {.state = state}), Error::kBusy);
   EXPECT_LT(saved * state.size(), kBudget);
   EXPECT_ERROR(lock.SaveAsync({.state = "later", .unlock = true}).Wait(), Error::kBusy);
   EXPECT_OK(store_->Get(Id(saved)));
@@ -225,51 +193,11 @@ TEST_F(Durable, WhenWriteBackStallsCallsAreBusyAndNothingPilesUp) {
   }
   const Stats stalled = Must(store_->Stats());
   EXPECT_GE(stalled.pressure, 1);
-  EXPECT_EQ(stalled.busy_answers, 2U);
+  EXPECT_EQ(stalled.busy_answers, busy_before + 2);
   EXPECT_GT(stalled.write_back_lag, absl::ZeroDuration());
   flush.Open();
   EXPECT_TRUE(Eventually([&] { return lock.Save({.state = "later"}).ok(); }));
   EXPECT_EQ(Must(store_->Stats()).lost_leases, 0U);
-}
-
-// From the making of the store, through write-backs, to its closing.
-TEST_F(Durable, APowerCutAtAnyOperationLosesNoAcknowledgedSave) {
-  struct Cut {
-    std::shared_ptr<SimulatedDisk> disk;
-    uint64_t acknowledged;
-  };
-  std::mutex mutex;
-  std::vector<Cut> cuts;
-  std::atomic<uint64_t> acknowledged = 0;
-  disk_->SetHook([&](Operation operation, const std::string& /*path*/) {
-    if (operation == Operation::kSync || operation == Operation::kSyncDirectory) {
-      const std::lock_guard lock(mutex);
-      const uint64_t so_far = acknowledged;
-      cuts.push_back({disk_->AfterPowerCut(cuts.size() % 5 + cuts.size() / 5), so_far});
-    }
-    return absl::OkStatus();
-  });
-  const auto state_of = [](uint64_t number) {
-    return std::string(5000, static_cast<char>(number));
-  };
-  Open({.memory_budget = 64 << 10});
-  for (uint64_t number = 1; number <= 12; acknowledged = number++) {
-    ASSERT_OK(
-        Put(*owner_, number, {.state = state_of(number), .status = ExecutionStatus::kExecuting}));
-  }
-  ASSERT_OK(store_->Close());
-  disk_->SetHook(nullptr);
-
-  EXPECT_GT(cuts.size(), 50U);
-  for (const Cut& cut : cuts) {
-    Store store = Must(OpenOn(cut.disk));
-    const std::vector<Loaded> found = Must(Host(store).Claim({.max = 100}));
-    ASSERT_GE(found.size(), cut.acknowledged);
-    for (uint64_t number = 1; number <= found.size(); ++number) {
-      ASSERT_EQ(found[number - 1].id, Id(number));
-      ASSERT_EQ(found[number - 1].state, state_of(number));
-    }
-  }
 }
 
 }  // namespace

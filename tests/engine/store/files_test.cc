@@ -40,29 +40,6 @@ TEST(Files, GzipStoresAGzipStreamAndNoneStoresTheState) {
   EXPECT_EQ(Must(reopened.Get(Id(1))).state, std::string(1000, 'z'));
 }
 
-TEST(Files, WithAnyFileRemovedOrCutShortTheDataIsRightOrTheAnswerIsCorrupt) {
-  const auto disk = DiskWithAStore();
-  int refusals = 0;
-  for (const auto& [path, contents] : ReadAll(*disk)) {
-    for (const bool remove : {true, false}) {
-      SCOPED_TRACE(path + (remove ? " removed" : " cut short"));
-      const auto damaged = disk->AfterProcessDeath();
-      ASSERT_OK(
-          remove ? damaged->Remove(path)
-                 : Must(damaged->Open(path, io::OpenMode::kWrite))->Truncate(contents.size() / 2));
-      absl::StatusOr<Store> store = OpenOn(damaged);
-      const auto loaded = store.ok() ? Host(*store).LoadByKey("k") : store.status();
-      if (loaded.ok()) {
-        EXPECT_EQ(loaded->state, std::string(1000, 'z'));
-      } else {
-        EXPECT_ERROR(loaded, Error::kCorrupt, kStorePath);
-        ++refusals;
-      }
-    }
-  }
-  EXPECT_GT(refusals, 10);
-}
-
 TEST(Files, AnIdleStoreGivesItsJournalBack) {
   const auto disk = std::make_shared<SimulatedDisk>();
   Store store = Must(OpenOn(disk));

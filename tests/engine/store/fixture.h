@@ -8,7 +8,6 @@
 #include <array>
 #include <condition_variable>
 #include <functional>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -21,11 +20,10 @@
 #include "engine/open.h"
 #include "tests/api/store/watching.h"
 #include "tests/support/faults/simulated_disk.h"
+#include "tests/support/faults/store_files.h"
 #include "tests/support/testing.h"
 
 namespace dormouse::test {
-
-inline constexpr const char* kStorePath = "/store";
 
 inline InstanceId Id(uint64_t number) { return {number * 0x9e3779b97f4a7c15, number}; }
 
@@ -59,21 +57,6 @@ inline void PutMany(Owner& owner, uint64_t first, uint64_t last,
 // For PutMany: all are overdue at kStart, the lowest number longest.
 inline Changes Overdue(uint64_t number) {
   return {.state = "s", .set_timers = {{"t", kStart - absl::Hours(1) + number * kTick}}};
-}
-
-using Files = std::map<std::string, std::string>;
-
-inline Files ReadAll(SimulatedDisk& disk, const std::string& directory = kStorePath) {
-  Files files;
-  for (const std::string& name : Must(disk.List(directory))) {
-    const std::string path = (directory + "/").append(name);
-    if (Must(disk.Stat(path)).is_directory) {
-      files.merge(ReadAll(disk, path));
-    } else {
-      files[path] = Must(io::ReadWholeFile(disk, path));
-    }
-  }
-  return files;
 }
 
 // Whether this operation reads a table file for a call, and not for a write-back or a compaction.
@@ -138,6 +121,20 @@ class DiskFixture : public testing::Test {
     store_.reset();
   }
   Lock LockOf(uint64_t number) { return std::move(Must(owner_->Load(Id(number))).lock); }
+
+  // Makes instances from 2 on until the store is `busy` for as long as `flush` holds. Returns the
+  // number of the last.
+  uint64_t SaveUntilStalled(const Barrier& flush, const Bytes& state) {
+    uint64_t saved = 1;
+    // Twice: a write-back that was slow to start frees a little memory on its way to the barrier.
+    for (int round = 0; round < 2; ++round) {
+      absl::Status status;
+      while ((status = Put(*owner_, saved + 1, {.state = state})).ok()) ++saved;
+      EXPECT_ERROR(status, Error::kBusy);
+      EXPECT_TRUE(flush.AwaitArrival());
+    }
+    return saved;
+  }
 
   const std::shared_ptr<ManualClock> clock_ = std::make_shared<ManualClock>(kStart);
   std::shared_ptr<SimulatedDisk> disk_ = std::make_shared<SimulatedDisk>();

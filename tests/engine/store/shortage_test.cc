@@ -51,11 +51,7 @@ TEST_F(Shortage, StatsAnswerOnAStalledStoreThatHasLocksToSweep) {
   Owner leaving = Host(*store_);
   const Loaded held = Must(leaving.Create(Id(1), "t"));
   const Barrier flush(*disk_, Operation::kSync, ".sst");
-  absl::Status status;
-  for (uint64_t number = 2; status.ok(); ++number) {
-    status = Put(*owner_, number, {.state = std::string(10'000, 'x')});
-  }
-  EXPECT_ERROR(status, Error::kBusy);
+  SaveUntilStalled(flush, std::string(10'000, 'x'));
   ASSERT_OK(leaving.Unregister());
   EXPECT_GE(Must(store_->Stats()).pressure, 1);
   EXPECT_OK(owner_->WaitRunnable(absl::ZeroDuration()));

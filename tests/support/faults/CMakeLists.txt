@@ -1,3 +1,4 @@
-dormouse_library(test_faults
-  SOURCES simulated_disk.cc simulated_file.cc simulated_tree.cc
-  PUBLIC dormouse::io)
+dormouse_library(test_faults AS_ONE
+  SOURCES simulated_disk.cc simulated_file.cc simulated_tree.cc store_files.cc
+  PUBLIC dormouse::io
+  PRIVATE dormouse::test_support)

@@ -172,8 +172,9 @@ void SimulatedDisk::SetHook(Hook hook) {
 
 absl::StatusOr<std::unique_ptr<io::File>> SimulatedDisk::Open(const std::string& path,
                                                               io::OpenMode mode) {
-  DM_ASSIGN_OR_RETURN(const auto guard, state_->Begin(Operation::kOpen, path));
   const bool create = mode == io::OpenMode::kCreate;
+  DM_ASSIGN_OR_RETURN(const auto guard,
+                      state_->Begin(create ? Operation::kCreate : Operation::kOpen, path));
   SimulatedTree& tree = state_->tree;
   DM_ASSIGN_OR_RETURN(Node* const node,
                       create ? tree.FindOrCreate(path, /*is_directory=*/false) : tree.Find(path));

@@ -38,6 +38,7 @@ namespace dormouse::test {
 // One for each call of io::File and io::FileSystem.
 enum class Operation : uint8_t {
   kOpen,
+  kCreate,  // An Open that makes or empties the file.
   kRead,
   kWrite,
   kSync,

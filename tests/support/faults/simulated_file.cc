@@ -18,39 +18,46 @@ PowerCut::PowerCut(uint64_t seed) : random_(seed) {
   if (seed % 4 == 3) garble_percent_ = 1 + random_() % 50;
 }
 
-SimulatedFile::Sector SimulatedFile::Image::Get(size_t index) const {
-  return index < sectors.size() && sectors[index] ? *sectors[index] : Sector{};
+const SimulatedFile::Sector& SimulatedFile::Image::Get(size_t index) const {
+  static constexpr Sector kZeros{};
+  return index < sectors.size() && sectors[index] ? *sectors[index] : kZeros;
+}
+
+bool SimulatedFile::Image::TakesSpace(size_t index) const {
+  return index < allocated || (index < sectors.size() && sectors[index]);
 }
 
 void SimulatedFile::Image::Set(size_t index, std::shared_ptr<const Sector> sector) {
-  if (sectors[index]) used_bytes -= kSectorBytes;
-  if (sector) used_bytes += kSectorBytes;
+  if (!TakesSpace(index)) used_bytes += kSectorBytes;
+  if (index >= sectors.size()) sectors.resize(index + 1);
   sectors[index] = std::move(sector);
 }
 
 void SimulatedFile::Image::Resize(uint64_t new_size) {
   const size_t count = SectorsFor(new_size);
-  for (size_t index = count; index < sectors.size(); ++index) Set(index, nullptr);
-  sectors.resize(count);
-  if (new_size < size && new_size % kSectorBytes != 0 && sectors.back()) {
+  for (size_t index = count; index < std::max(sectors.size(), allocated); ++index) {
+    if (TakesSpace(index)) used_bytes -= kSectorBytes;
+  }
+  sectors.resize(std::min(sectors.size(), count));
+  allocated = std::min(allocated, count);
+  if (new_size < size && new_size % kSectorBytes != 0 && TakesSpace(count - 1)) {
     auto last = std::make_shared<Sector>();
-    std::copy_n(sectors.back()->begin(), new_size % kSectorBytes, last->begin());
-    sectors.back() = std::move(last);
+    std::copy_n(Get(count - 1).begin(), new_size % kSectorBytes, last->begin());
+    Set(count - 1, std::move(last));
   }
   size = new_size;
 }
 
 void SimulatedFile::Image::FillHoles(uint64_t end) {
-  const auto zeros = std::make_shared<const Sector>();
-  for (size_t index = 0; index < SectorsFor(end); ++index) {
-    if (!sectors[index]) Set(index, zeros);
+  for (const size_t count = SectorsFor(end); allocated < count; ++allocated) {
+    if (!TakesSpace(allocated)) used_bytes += kSectorBytes;
   }
 }
 
 size_t SimulatedFile::Read(uint64_t offset, std::span<char> buffer) const {
   const size_t total = std::min<uint64_t>(buffer.size(), size() - std::min(offset, size()));
   for (size_t done = 0; done < total;) {
-    const Sector sector = visible_.Get((offset + done) / kSectorBytes);
+    const Sector& sector = visible_.Get((offset + done) / kSectorBytes);
     const size_t within = (offset + done) % kSectorBytes;
     const size_t count = std::min(total - done, kSectorBytes - within);
     std::copy_n(&sector[within], count, &buffer[done]);
@@ -64,7 +71,7 @@ bool SimulatedFile::Write(uint64_t offset, std::string_view bytes, uint64_t room
     const size_t index = offset / kSectorBytes;
     const size_t within = offset % kSectorBytes;
     const size_t count = std::min(bytes.size(), kSectorBytes - within);
-    if (index >= visible_.sectors.size() || !visible_.sectors[index]) {
+    if (!visible_.TakesSpace(index)) {
       if (room < kSectorBytes) return false;
       room -= kSectorBytes;
     }
@@ -120,7 +127,7 @@ void SimulatedFile::Suffer(PowerCut& cut) {
   // Whole sectors land, and the last is then trimmed.
   durable_.Resize(SectorsFor(final_size) * kSectorBytes);
   for (const auto& [index, safe] : dirty_) {
-    if (index >= durable_.sectors.size()) break;
+    if (index >= SectorsFor(final_size)) break;
     if (cut.Garbles()) {
       auto sector = std::make_shared<Sector>(durable_.Get(index));
       for (char& byte : std::span(*sector).subspan(safe)) byte = cut.Noise();

@@ -52,12 +52,15 @@ class SimulatedFile {
   using Sector = std::array<char, kSectorBytes>;
 
   struct Image {
-    Sector Get(size_t index) const;
+    const Sector& Get(size_t index) const;
+    bool TakesSpace(size_t index) const;
     void Set(size_t index, std::shared_ptr<const Sector> sector);
     void Resize(uint64_t new_size);
     void FillHoles(uint64_t end);
 
-    std::vector<std::shared_ptr<const Sector>> sectors;  // Null for a hole. Zero past `size`.
+    // Null, or past the end, where nothing has been written. Zero past `size`.
+    std::vector<std::shared_ptr<const Sector>> sectors;
+    size_t allocated = 0;  // So many sectors from the start take space, written or not.
     uint64_t size = 0;
     uint64_t used_bytes = 0;
   };

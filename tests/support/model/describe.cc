@@ -130,6 +130,16 @@ std::string Describe(const Command& command) { return Printer::Print(command); }
 std::string Describe(const Options& options) { return Printer::Print(options); }
 std::string Describe(const Model& model) { return Printer::Print(model); }
 
+std::string Describe(const Contents& contents) {
+  std::string lines;
+  Contents::Fields(contents, [&](const char* name, const auto& entries) {
+    for (const auto& entry : entries) {
+      absl::StrAppendFormat(&lines, "%s %s\n", name, Printer::Print(entry));
+    }
+  });
+  return lines;
+}
+
 std::string Describe(const Outcome& outcome) {
   if (outcome.ok()) return Printer::Print(*outcome);
   const std::optional<Error> error = ErrorOf(outcome.status());

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "dormouse/backend.h"
+#include "tests/support/model/contents.h"
 #include "tests/support/model/model.h"
 
 namespace dormouse::test {
@@ -17,6 +18,8 @@ std::string Describe(const Options& options);
 std::string Describe(const Outcome& outcome);
 // What it would keep through a close.
 std::string Describe(const Model& model);
+// One entry a line.
+std::string Describe(const Contents& contents);
 
 }  // namespace dormouse::test
 

@@ -24,6 +24,7 @@ class Generator {
   Generator(uint64_t seed, const Model& model);
 
   Command NextCommand();
+  Command Save() { return SaveUnder(AnyLock()); }
   // Commands that name one instance by id and never wait, so that they can be submitted together.
   std::vector<Command> NextRun();
   // Some of the settings, with limits low enough to meet.
@@ -78,7 +79,6 @@ class Generator {
   LoadOptions AnyLoadOptions();
 
   // generator_changes.cc
-  Command Save() { return SaveUnder(AnyLock()); }
   Command SaveUnder(const LockToken& lock);
   void ChangeKeys(const Instance& data, Changes& changes);
   void ChangeOthers(InstanceId id, Changes& changes);

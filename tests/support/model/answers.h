@@ -1,7 +1,7 @@
 // Brings a store's answers into the form in which the model gives them.
 
-#ifndef DORMOUSE_TESTS_ENGINE_CONTRACT_ANSWERS_H_
-#define DORMOUSE_TESTS_ENGINE_CONTRACT_ANSWERS_H_
+#ifndef DORMOUSE_TESTS_SUPPORT_MODEL_ANSWERS_H_
+#define DORMOUSE_TESTS_SUPPORT_MODEL_ANSWERS_H_
 
 #include "dormouse/backend.h"
 #include "tests/support/model/choices.h"
@@ -17,4 +17,4 @@ Choices ChoicesOf(Backend& store, const Outcome& outcome);
 
 }  // namespace dormouse::test
 
-#endif  // DORMOUSE_TESTS_ENGINE_CONTRACT_ANSWERS_H_
+#endif  // DORMOUSE_TESTS_SUPPORT_MODEL_ANSWERS_H_

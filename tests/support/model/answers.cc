@@ -1,4 +1,4 @@
-#include "tests/engine/contract/answers.h"
+#include "tests/support/model/answers.h"
 
 #include <algorithm>
 #include <stdexcept>
@@ -6,7 +6,7 @@
 #include <variant>
 #include <vector>
 
-#include "tests/engine/contract/call.h"
+#include "tests/support/model/call.h"
 #include "tests/support/model/checks.h"
 
 namespace dormouse::test {

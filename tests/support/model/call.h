@@ -1,8 +1,9 @@
-#ifndef DORMOUSE_TESTS_ENGINE_CONTRACT_CALL_H_
-#define DORMOUSE_TESTS_ENGINE_CONTRACT_CALL_H_
+#ifndef DORMOUSE_TESTS_SUPPORT_MODEL_CALL_H_
+#define DORMOUSE_TESTS_SUPPORT_MODEL_CALL_H_
 
 #include <condition_variable>
 #include <cstdlib>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <utility>
@@ -15,8 +16,10 @@ namespace dormouse::test {
 // Submits one command. The destructor waits for its answer.
 class Call final : private Completion {
  public:
-  Call(Backend& backend, Command command, Caller caller = Caller::kBlocking)
-      : accepted_(backend.Submit(std::move(command), *this, caller)) {}
+  // `on_ok` runs the moment that the store answers OK, on whichever thread does.
+  Call(Backend& backend, Command command, Caller caller = Caller::kBlocking,
+       std::function<void()> on_ok = {})
+      : on_ok_(std::move(on_ok)), accepted_(backend.Submit(std::move(command), *this, caller)) {}
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
   ~Call() { Wait(); }
@@ -36,12 +39,14 @@ class Call final : private Completion {
 
  private:
   void Complete(absl::Status status, Reply&& reply) override {
+    if (status.ok() && on_ok_) on_ok_();
     const std::lock_guard lock(mutex_);
     if (outcome_) std::abort();  // Completed twice.
     status.ok() ? outcome_.emplace(std::move(reply)) : outcome_.emplace(std::move(status));
     completed_.notify_one();
   }
 
+  const std::function<void()> on_ok_;
   std::mutex mutex_;
   std::condition_variable completed_;
   std::optional<absl::StatusOr<Reply>> outcome_;
@@ -58,4 +63,4 @@ absl::StatusOr<T> Ask(Backend& backend, Command command) {
 
 }  // namespace dormouse::test
 
-#endif  // DORMOUSE_TESTS_ENGINE_CONTRACT_CALL_H_
+#endif  // DORMOUSE_TESTS_SUPPORT_MODEL_CALL_H_

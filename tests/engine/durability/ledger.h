@@ -1,25 +1,19 @@
-// What the kill test and the process that it kills agree on.
+// A workload that needs no model, for tests in which calls fail or the writer is another process.
 //
 // The writer makes saves 1, 2, 3 and so on, going round the instances in turn. Everything in a save
 // follows from its number, so the count of saves that a store holds says what all of it must be.
 
-#ifndef DORMOUSE_TESTS_ENGINE_CONTRACT_LEDGER_H_
-#define DORMOUSE_TESTS_ENGINE_CONTRACT_LEDGER_H_
-
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <unistd.h>
+#ifndef DORMOUSE_TESTS_ENGINE_DURABILITY_LEDGER_H_
+#define DORMOUSE_TESTS_ENGINE_DURABILITY_LEDGER_H_
 
 #include <algorithm>
-#include <atomic>
 #include <cstdint>
-#include <memory>
 #include <string>
 
 #include "dormouse/backend.h"
 #include "dormouse/errors.h"
 #include "dormouse/status_macros.h"
-#include "tests/engine/contract/call.h"
+#include "tests/support/model/call.h"
 
 namespace dormouse::test::ledger {
 
@@ -55,6 +49,10 @@ inline Changes ChangesOf(int64_t save) {
   return changes;
 }
 
+inline int64_t SaveOf(const Instance& instance) {
+  return std::stoll(std::string(instance.metadata.at("save").view()));
+}
+
 // The highest save in the store.
 inline absl::StatusOr<int64_t> LastSave(Backend& store) {
   int64_t last = 0;
@@ -62,34 +60,11 @@ inline absl::StatusOr<int64_t> LastSave(Backend& store) {
     const auto instance = Ask<Instance>(store, command::Get{IdOf(save)});
     if (ErrorOf(instance.status()) == Error::kNotFound) continue;
     DM_RETURN_IF_ERROR(instance.status());
-    if (!instance->initialized) continue;
-    last = std::max<int64_t>(last, std::stoll(std::string(instance->metadata.at("save").view())));
+    if (instance->initialized) last = std::max(last, SaveOf(*instance));
   }
   return last;
 }
 
-enum class Phase : uint8_t { kStarting, kOpening, kWriting };
-
-// What the writers have been told. It is in shared memory, so it is exact at the moment of a kill.
-struct Report {
-  std::atomic<Phase> phase;
-  std::atomic<int64_t> submitted;
-  std::atomic<int64_t> acknowledged;
-  std::atomic<Fence> fence;  // The highest.
-};
-
-// Maps the file at `path`, which starts as zeros. Null if that fails.
-inline std::shared_ptr<Report> MapReport(const std::string& path) {
-  const int file = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-  if (file < 0) return nullptr;
-  void* memory = ftruncate(file, sizeof(Report)) == 0
-                     ? mmap(nullptr, sizeof(Report), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
-                     : MAP_FAILED;
-  close(file);
-  if (memory == MAP_FAILED) return nullptr;
-  return {static_cast<Report*>(memory), [](Report* report) { munmap(report, sizeof(Report)); }};
-}
-
 }  // namespace dormouse::test::ledger
 
-#endif  // DORMOUSE_TESTS_ENGINE_CONTRACT_LEDGER_H_
+#endif  // DORMOUSE_TESTS_ENGINE_DURABILITY_LEDGER_H_

@@ -12,7 +12,8 @@
 #include <vector>
 
 #include "engine/open.h"
-#include "tests/engine/contract/ledger.h"
+#include "tests/engine/durability/ledger.h"
+#include "tests/engine/durability/report.h"
 
 namespace dormouse::test::ledger {
 namespace {
@@ -73,9 +74,9 @@ absl::Status Run(const std::vector<std::string>& arguments) {
   DM_RETURN_IF_ERROR(SetByName(options, "durability", arguments[3]));
   DM_RETURN_IF_ERROR(SetByName(options, "memory_budget", arguments[4]));
 
-  report->phase = Phase::kOpening;
+  report->stage = Stage::kOpening;
   DM_ASSIGN_OR_RETURN(const auto store, engine::Open(io::PosixFileSystem(), arguments[0], options));
-  report->phase = Phase::kWriting;
+  report->stage = Stage::kWriting;
   DM_ASSIGN_OR_RETURN(const OwnerId owner,
                       Ask<OwnerId>(*store, command::Register{{.machine = "writer"}}));
   DM_ASSIGN_OR_RETURN(int64_t save, LastSave(*store));
