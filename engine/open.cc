@@ -49,6 +49,8 @@ class Engine final : public Backend {
     return accepted;
   }
 
+  std::string directory() const override { return options_.persistence ? path_ : ""; }
+
   absl::Status Close() override {
     const std::lock_guard closing(close_mutex_);
     recovery_worker_.reset();

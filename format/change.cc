@@ -22,6 +22,7 @@ enum class Tag : char {
   kEraseInstance = 'E',
   kPutRow = 'P',
   kDeleteRow = 'D',
+  kReceipt = 'R',
 };
 
 // Says which pieces of an instance follow, in the order of the bits.
@@ -93,6 +94,10 @@ void PutChange(const Change& change, size_t size, auto& sink) {
     sink.Append(BytesOf(static_cast<Size>(edit.row.key.size())));
     sink.Append(edit.row.key);
     if (edit.value) PutPayload(*edit.value, sink);
+  }
+  if (change.receipt) {
+    sink.Append(BytesOf(Tag::kReceipt));
+    sink.Append(BytesOf(*change.receipt));
   }
 }
 
@@ -176,6 +181,9 @@ void TakeItem(Source& source, Change& change) {
       if (tag == Tag::kPutRow) edit.value = source.TakePayload();
       return source.Require(IsNamed(edit.row.family) && edit.row.key != kPositionKey);
     }
+    case Tag::kReceipt:
+      change.receipt = source.Take<Receipt>();
+      return;
   }
   source.Require(false);
 }

@@ -81,6 +81,7 @@ struct Change {
   std::unique_ptr<CatalogT> catalog{};
   absl::InlinedVector<InstanceEdit, 1> instances{};
   std::vector<RowEdit> rows{};
+  std::optional<Receipt> receipt{};  // Never alone.
 
   bool empty() const { return catalog == nullptr && instances.empty() && rows.empty(); }
   CatalogT& EditCatalog() { return catalog ? *catalog : *(catalog = std::make_unique<CatalogT>()); }

@@ -27,6 +27,7 @@ template class Pending<uint64_t>;
 template class Pending<BackupInfo>;
 template class Pending<DeadLetterListing>;
 template class Pending<Explanation>;
+template class Pending<Happenings>;
 template class Pending<Instance>;
 template class Pending<Listing>;
 template class Pending<Loaded>;

@@ -15,14 +15,12 @@ Lock::Lock(std::shared_ptr<Session> session, LockToken token)
 Lock::Lock(Lock&& other) noexcept
     : session_(std::move(other.session_)),
       token_(other.token_),
-      saves_(other.saves_),
       may_be_held_(std::exchange(other.may_be_held_, false)) {}
 
 Lock& Lock::operator=(Lock&& other) noexcept {
   Lock replaced(std::move(other));
   std::swap(session_, replaced.session_);
   std::swap(token_, replaced.token_);
-  std::swap(saves_, replaced.saves_);
   std::swap(may_be_held_, replaced.may_be_held_);
   return *this;
 }
@@ -47,14 +45,12 @@ Commit Lock::EndAsync(Command&& command, bool ends) {
 
 absl::Status Lock::Save(Changes changes) {
   const bool ends = EndsTheLock(changes);
-  return End(Command(std::in_place_type<command::Save>, token_, std::move(changes), ++saves_),
-             ends);
+  return End(Command(std::in_place_type<command::Save>, token_, std::move(changes)), ends);
 }
 
 Commit Lock::SaveAsync(Changes changes) {
   const bool ends = EndsTheLock(changes);
-  return EndAsync(Command(std::in_place_type<command::Save>, token_, std::move(changes), ++saves_),
-                  ends);
+  return EndAsync(Command(std::in_place_type<command::Save>, token_, std::move(changes)), ends);
 }
 
 absl::Status Lock::Release(std::optional<std::string> error) {
@@ -272,6 +268,18 @@ absl::StatusOr<Purged> Store::Purge(PurgeFilter filter) {
 
 Pending<Purged> Store::PurgeAsync(PurgeFilter filter) {
   return Session::Start<Purged>(session_, command::Purge{std::move(filter)});
+}
+
+absl::StatusOr<Happenings> Store::Follow(uint64_t cursor, absl::Duration wait) {
+  return Session::Call<Happenings>(session_.get(), command::Follow{cursor, wait});
+}
+
+Pending<Happenings> Store::FollowAsync(uint64_t cursor, absl::Duration wait) {
+  return Session::Start<Happenings>(session_, command::Follow{cursor, wait});
+}
+
+std::shared_ptr<Backend> Store::backend() const {
+  return {session_, session_ ? &session_->backend() : nullptr};
 }
 
 absl::StatusOr<BackupInfo> Store::Backup(std::string directory, BackupOptions options) {

@@ -43,6 +43,7 @@ absl::Status Image::Apply(format::Change& change, Stamp stamp) {
   if (change.catalog) DM_RETURN_IF_ERROR(catalog_.Apply(*change.catalog));
   for (format::InstanceEdit& edit : change.instances) DM_RETURN_IF_ERROR(ApplyEdit(edit, stamp));
   for (format::RowEdit& edit : change.rows) ApplyEdit(edit, stamp);
+  if (change.receipt) catalog_.Keep(*change.receipt);
   for (const uint64_t number : catalog_.DropUnused()) schedule_.Drop(number);
   return absl::OkStatus();
 }

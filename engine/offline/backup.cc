@@ -10,6 +10,22 @@
 #include "engine/store/directory.h"
 
 namespace dormouse::offline {
+namespace {
+
+// Else a remote one would still hold what it held then, and could save over a state it never
+// loaded.
+absl::Status DropOwners(const Files& files, const std::string& path, const Capture& capture) {
+  format::CatalogT catalog = capture.catalog();
+  BuryOwners(catalog, capture.info().settings, Whose::kAll);
+  DM_ASSIGN_OR_RETURN(const auto database,
+                      storage::Database::Open(files, engine::DatabasePath(path), /*cache_bytes=*/0,
+                                              storage::Use::kRead));
+  database->Put(format::Family::kCatalog, format::kCatalogKey,
+                format::EncodeCatalog(catalog).view());
+  return database->Flush(database->position());
+}
+
+}  // namespace
 
 absl::StatusOr<BackupInfo> Backup(const Files& files, const std::string& path,
                                   const std::string& directory, const BackupOptions& options) {
@@ -43,6 +59,7 @@ absl::StatusOr<BackupInfo> Restore(const Files& files, const std::string& direct
             verified.ok() ? verified->faults.front() : std::string(verified.status().message())));
   }
   DM_RETURN_IF_ERROR(verified.status());
+  DM_RETURN_IF_ERROR(DropOwners(files, path, **capture));
   DM_RETURN_IF_ERROR(store->Finish());
   return admin::Backups::Describe(backup);
 }

@@ -14,9 +14,10 @@
 
 namespace dormouse::offline {
 
-void BuryOwners(format::CatalogT& catalog, const StoreSettings& settings) {
+void BuryOwners(format::CatalogT& catalog, const StoreSettings& settings, Whose whose) {
   for (const auto& owner : catalog.owners) {
-    if (owner->state != format::OwnerState::Live) continue;
+    if (owner->state != format::OwnerState::Live || (owner->remote && whose == Whose::kLocal))
+      continue;
     owner->state = format::OwnerState::Died;
     // Not as of now, so that every reading of a crashed store is the same.
     owner->ended = absl::ToUnixMicros(format::UnpackEvent(catalog.last_event).time);
@@ -71,7 +72,7 @@ absl::Status Capture::Recover(const Files& files, const std::string& path, forma
   database_ = std::move(data.database);
   catalog_ = std::move(frozen.catalog);
   info_.settings = data.image->catalog().settings();
-  if (!info_.open_in_process) BuryOwners(catalog_, info_.settings);
+  if (!info_.open_in_process) BuryOwners(catalog_, info_.settings, Whose::kLocal);
   return absl::OkStatus();
 }
 

@@ -41,7 +41,8 @@ class Capture {
 };
 
 // Ends the live owners of `catalog`, as of its last event.
-void BuryOwners(format::CatalogT& catalog, const StoreSettings& settings);
+enum class Whose : uint8_t { kLocal, kAll };
+void BuryOwners(format::CatalogT& catalog, const StoreSettings& settings, Whose whose);
 
 }  // namespace dormouse::offline
 

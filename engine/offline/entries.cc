@@ -131,12 +131,11 @@ absl::StatusOr<format::Record> RecordOf(const WholeInstance& instance, uint64_t 
   std::optional<absl::Time> lost = instance.lost;
   if (!lost && instance.locked_by) lost = instance.locked_since.value_or(instance.updated);
   format::Record record;
-  record.head =
-      format::Head(kind, CeilToMicros(instance.created), CeilToMicros(instance.updated),
-                   /*_pending_timer=*/kNever, lost ? CeilToMicros(*lost) : kNever,
-                   static_cast<uint32_t>(instance.state.size()), /*_request=*/0,
-                   static_cast<uint16_t>(instance.attempts), static_cast<uint8_t>(instance.status),
-                   instance.initialized, instance.suspended);
+  record.head = format::Head(
+      kind, CeilToMicros(instance.created), CeilToMicros(instance.updated),
+      /*_pending_timer=*/kNever, lost ? CeilToMicros(*lost) : kNever,
+      static_cast<uint32_t>(instance.state.size()), static_cast<uint16_t>(instance.attempts),
+      static_cast<uint8_t>(instance.status), instance.initialized, instance.suspended);
   format::RecordEdit edit;
   for (const PastEvent& event : instance.events) {
     format::Reasons reasons = 0;

@@ -109,7 +109,7 @@ class Salvager {
     std::vector<std::string> lost;
     if (!record) {
       record.emplace().head = format::Head(kind, now_, now_, format::kNever, format::kNever, 0, 0,
-                                           0, 0, /*_initialized=*/true, false);
+                                           0, /*_initialized=*/true, false);
       lost.emplace_back(
           "its record, with its status, timers, keys, metadata, properties and messages");
     }

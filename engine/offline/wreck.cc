@@ -83,7 +83,7 @@ absl::StatusOr<std::unique_ptr<Wreck>> Wreck::Open(const Files& files, const std
 
   format::CatalogT whole = wreck->catalog_.Snapshot();
   whole.last_event = wreck->last_event_;
-  BuryOwners(whole, wreck->catalog_.settings());
+  BuryOwners(whole, wreck->catalog_.settings(), Whose::kAll);
   DM_RETURN_IF_ERROR(wreck->catalog_.Apply(whole));
   return wreck;
 }

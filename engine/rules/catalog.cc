@@ -49,6 +49,17 @@ const format::KindT* Catalog::FindKind(uint64_t number) const { return FindIn(ki
 
 const format::OwnerT* Catalog::FindOwner(uint64_t number) const { return FindIn(owners_, number); }
 
+const Catalog::Receipts* Catalog::FindReceipts(uint64_t owner) const {
+  return FindIn(receipts_, owner);
+}
+
+void Catalog::Keep(const format::Receipt& receipt) {
+  auto& [settled, fences] = receipts_[receipt.owner()];
+  settled = std::max(settled, receipt.settled());
+  fences.erase(fences.begin(), fences.lower_bound(settled));
+  fences.emplace_hint(fences.end(), receipt.request(), receipt.fence());
+}
+
 absl::Status Catalog::Apply(const format::CatalogT& edit) {
   number_limit_ = std::max(number_limit_, edit.number_limit);
   fence_base_ = std::max(fence_base_, edit.fence_base);
@@ -64,12 +75,16 @@ absl::Status Catalog::Apply(const format::CatalogT& edit) {
     if (is_new) kinds_by_name_.emplace(NameOfKind(added->second), &added->second);
     maybe_unused_.push_back(kind->number);
   }
+  for (const format::Receipt& receipt : edit.receipts) Keep(receipt);
   for (const auto& given : edit.owners) {
     format::OwnerT& owner = owners_.try_emplace(given->number, *given).first->second;
     owner.state = given->state;
     owner.ended = given->ended;
     owner.max_attempts = given->max_attempts;
-    if (owner.state != format::OwnerState::Live) ended_owners_.insert(owner.number);
+    if (owner.state != format::OwnerState::Live) {
+      ended_owners_.insert(owner.number);
+      receipts_.erase(owner.number);
+    }
     maybe_unused_.push_back(owner.number);
   }
   return absl::OkStatus();
@@ -86,6 +101,10 @@ format::CatalogT Catalog::Snapshot() const {
   }
   for (const auto& [number, owner] : owners_) {
     whole.owners.push_back(std::make_unique<format::OwnerT>(owner));
+  }
+  for (const auto& [owner, receipts] : receipts_) {
+    for (const auto& [request, fence] : receipts.fences)
+      whole.receipts.emplace_back(owner, request, fence, receipts.settled);
   }
   return whole;
 }

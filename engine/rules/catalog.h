@@ -58,6 +58,14 @@ class Catalog {
   // The owners that have ended but are still named by locks.
   const absl::btree_set<uint64_t>& ended_owners() const { return ended_owners_; }
 
+  // The saves of one live owner that might be repeated.
+  struct Receipts {
+    uint64_t settled = 0;
+    absl::btree_map<uint64_t, uint64_t> fences;  // By request.
+  };
+  const Receipts* FindReceipts(uint64_t owner) const;
+  void Keep(const format::Receipt& receipt);
+
   // Applies what a change sets, or all of a Snapshot. Ignores what follows from the data.
   absl::Status Apply(const format::CatalogT& edit);
   format::CatalogT Snapshot() const;
@@ -80,6 +88,7 @@ class Catalog {
   KindsByName kinds_by_name_;
   absl::node_hash_map<uint64_t, format::OwnerT> owners_;
   absl::btree_set<uint64_t> ended_owners_;
+  absl::node_hash_map<uint64_t, Receipts> receipts_;
   std::vector<uint64_t> maybe_unused_;
 };
 

@@ -5,6 +5,7 @@
 
 #include "engine/rules/lifecycle.h"
 #include "format/flat.h"
+#include "format/parts.h"
 
 namespace dormouse::rules {
 namespace {
@@ -12,6 +13,15 @@ namespace {
 const format::Record& NoRecord() {
   static const format::Record none{};
   return none;
+}
+
+std::string_view DetailOf(const Event& event, const Bytes& notes) {
+  if (event.kind == EventKind::kSuspended)
+    return format::ViewOf(format::NotesOf(notes).suspension_reason());
+  const bool terminated = event.kind == EventKind::kCompleted && event.cause == Cause::kOperator;
+  return terminated || event.cause == Cause::kFailure
+             ? format::ViewOf(format::NotesOf(notes).last_error())
+             : "";
 }
 
 }  // namespace
@@ -112,6 +122,7 @@ void Draft::Finish(format::Change& change, std::vector<Event>* events) {
   for (auto& [id, instance] : others_) Finish(instance, change, events);
   for (auto& [row, value] : rows_) change.rows.push_back({row, std::move(value)});
   change.catalog = std::move(catalog_edit_);
+  change.receipt = receipt_;
 }
 
 void Draft::Finish(Working& instance, format::Change& change, std::vector<Event>* events) const {
@@ -121,6 +132,7 @@ void Draft::Finish(Working& instance, format::Change& change, std::vector<Event>
       Event& event = events->emplace_back(format::UnpackEvent(packed));
       event.id = instance.id;
       event.type = KindOf(instance).type;
+      event.detail = DetailOf(event, instance.part(format::kNotes));
     }
   }
   if (edit.erase) {

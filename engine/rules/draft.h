@@ -109,6 +109,8 @@ class Draft {
     return catalog_edit_ ? *catalog_edit_ : *(catalog_edit_ = std::make_unique<format::CatalogT>());
   }
 
+  void Sign(const format::Receipt& receipt) { receipt_ = receipt; }
+
   // Moves all that differs from the view into `change`, and copies its events to `events` if given.
   void Finish(format::Change& change, std::vector<Event>* events);
 
@@ -125,6 +127,7 @@ class Draft {
   absl::node_hash_map<InstanceId, Working> others_;
   absl::flat_hash_map<format::RowKey, std::optional<Bytes>> rows_;
   std::unique_ptr<format::CatalogT> catalog_edit_;
+  std::optional<format::Receipt> receipt_;
   KindsByName declared_;
   InstanceId last_found_;
   std::optional<InstanceId> damaged_;

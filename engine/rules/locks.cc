@@ -29,6 +29,14 @@ void Tell(Working& instance, size_t messages) {
   hold.mutate_told_suspended(instance.head.suspended());
 }
 
+// Notes that the holder has had nothing after the message with this number.
+void Untell(Draft& draft, Working& instance, uint64_t number) {
+  format::Hold& hold = instance.hold;
+  hold.mutate_told_messages(std::min(hold.told_messages(), SequenceAfter(draft, instance, number)));
+  hold.mutate_told_cancel(false);
+  hold.mutate_told_suspended(false);
+}
+
 void GrantLock(OwnerId owner, Working& instance, Draft& draft, Decision& decision) {
   instance.hold.mutate_owner(static_cast<uint64_t>(owner));
   instance.hold.mutate_fence(draft.TakeFence());
@@ -42,13 +50,16 @@ absl::Status CheckHost(const Draft& draft, OwnerId owner, const Working& instanc
   if (machine.empty() || machine == catalog.FindOwner(static_cast<uint64_t>(owner))->machine)
     return absl::OkStatus();
   std::string where = "machine " + Quoted(machine) + ", which has no live owner";
+  std::string_view address;
   for (const auto& [number, other] : catalog.owners()) {
     if (other.state != format::OwnerState::Live || other.machine != machine) continue;
     where = OwnerText(other);
-    if (!other.address.empty()) break;
+    address = other.address;
+    if (!address.empty()) break;
   }
-  return MakeError(Error::kWrongHost,
-                   absl::StrFormat("instance %s is pinned to %s", instance.id.ToString(), where));
+  return WithAddress(MakeError(Error::kWrongHost, absl::StrFormat("instance %s is pinned to %s",
+                                                                  instance.id.ToString(), where)),
+                     address);
 }
 
 absl::Status Load(OwnerId owner, Working& instance, const LoadOptions& options, Draft& draft,
@@ -185,6 +196,7 @@ absl::Status Decide(const command::Refresh& command, Draft& draft, Decision& dec
   decision.subject = command.lock.id;
   Working* instance = nullptr;
   DM_RETURN_IF_ERROR(FindLocked(draft, command.lock, instance));
+  if (command.resume_after) Untell(draft, *instance, *command.resume_after);
   const Bytes& notes = instance->part(format::kNotes);
   News news{.messages = ReadMessages(draft, *instance, instance->hold.told_messages()),
             .message_count = MessageCount(instance->part(format::kInbox)),

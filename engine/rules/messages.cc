@@ -219,6 +219,15 @@ std::vector<Message> ReadMessages(Draft& draft, const Working& instance, uint64_
   return messages;
 }
 
+uint64_t SequenceAfter(Draft& draft, const Working& instance, uint64_t number) {
+  const uint64_t first = format::InboxOf(instance.part(format::kInbox)).first();
+  for (uint64_t after = instance.hold.told_messages(); number != 0 && after > first; --after) {
+    if (Open(draft, draft.FindRow(format::InboxRow(instance.id, after - 1))).number == number)
+      return after;
+  }
+  return 0;
+}
+
 DeadLetter ReadDeadLetter(Draft& draft, const EnvelopeT& envelope) {
   return {ReadMessage(draft, envelope), Undeliverable{envelope.cause},
           absl::FromUnixMicros(envelope.died)};

@@ -18,6 +18,8 @@ inline constexpr uint64_t kShownMessageBytes = 4 << 20;
 
 // The first messages of its inbox from sequence number `from` on.
 std::vector<Message> ReadMessages(Draft& draft, const Working& instance, uint64_t from);
+// The sequence number after that of a message which the holder has been shown. 0 if it has gone.
+uint64_t SequenceAfter(Draft& draft, const Working& instance, uint64_t number);
 Message ReadMessage(Draft& draft, const format::EnvelopeT& envelope);
 DeadLetter ReadDeadLetter(Draft& draft, const format::EnvelopeT& envelope);
 format::Tally ReadTally(Draft& draft);

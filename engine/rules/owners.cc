@@ -44,6 +44,11 @@ absl::Status Decide(const command::Register& command, Draft& draft, Decision& de
   owner.machine = command.options.machine;
   owner.address = command.options.address;
   owner.versions = command.options.versions;
+  if (const LockSettings& locks = command.options.locks; command.remote) {
+    owner.remote = true;
+    owner.lease = absl::ToInt64Microseconds(locks.lock_renewal_period + locks.lock_grace);
+    owner.locked_action = static_cast<uint8_t>(locks.locked_action);
+  }
   owner.types = command.options.types;
   std::ranges::sort(owner.types);
   owner.types.erase(std::unique(owner.types.begin(), owner.types.end()), owner.types.end());
@@ -57,7 +62,7 @@ absl::Status Decide(const command::Register& command, Draft& draft, Decision& de
   return absl::OkStatus();
 }
 
-// A lease does not outlive the process, so a renewal changes nothing on disk.
+// Each opening starts the leases afresh, so a renewal changes nothing on disk.
 absl::Status Decide(const command::Renew& command, Draft& draft, Decision& /*decision*/) {
   return CheckOwner(draft.catalog(), command.owner);
 }

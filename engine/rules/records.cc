@@ -121,11 +121,12 @@ absl::Status Completed(const Working& instance) {
 
 absl::Status CheckUnlocked(const Draft& draft, const Working& instance) {
   if (instance.hold.owner() == 0) return absl::OkStatus();
-  return MakeError(
-      Error::kLocked,
-      absl::StrFormat("instance %s has been locked by %s since %s", instance.id.ToString(),
-                      OwnerText(*draft.catalog().FindOwner(instance.hold.owner())),
-                      TimeText(instance.hold.since())));
+  const format::OwnerT& holder = *draft.catalog().FindOwner(instance.hold.owner());
+  return WithAddress(
+      MakeError(Error::kLocked, absl::StrFormat("instance %s has been locked by %s since %s",
+                                                instance.id.ToString(), OwnerText(holder),
+                                                TimeText(instance.hold.since()))),
+      holder.address);
 }
 
 std::string Quoted(std::string_view name) {

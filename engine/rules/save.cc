@@ -92,12 +92,10 @@ absl::Status EditMetadata(Draft& draft, Working& instance, const Changes& change
                  format::BuildItems(Merge(format::ReadItems(names), removed, added)));
 }
 
-void EditHead(Draft& draft, Working& instance, const command::Save& command) {
-  const Changes& changes = command.changes;
+void EditHead(Draft& draft, Working& instance, const Changes& changes) {
   format::Head& head = instance.head;
   head.mutate_saved(draft.now());
   head.mutate_lost(format::kNever);
-  head.mutate_request(command.request);
   if (changes.status) head.mutate_status(static_cast<uint8_t>(*changes.status));
   if (changes.state) instance.SetState(*changes.state);
   if (changes.type || changes.version || changes.affinity) {
@@ -134,12 +132,48 @@ absl::Status AddSpawns(Draft& draft, const Changes& changes) {
   return status;
 }
 
+// Whether this save has been committed before.
+absl::StatusOr<bool> IsRepeat(const command::Save& command, const Catalog& catalog) {
+  constexpr size_t kMostReceipts = 65'536;
+  const Catalog::Receipts* receipts =
+      catalog.FindReceipts(static_cast<uint64_t>(command.lock.owner));
+  if (receipts == nullptr) return false;
+  if (command.request < receipts->settled)
+    return MakeError(Error::kInvalid, "the save's request has been settled already");
+  const auto& fences = receipts->fences;
+  const auto next = fences.lower_bound(command.request);
+  if (next != fences.end() && next->first == command.request) return true;
+  const auto same_lock = [&](const auto& later) {
+    return Fence{later.second} == command.lock.fence;
+  };
+  if (std::any_of(next, fences.end(), same_lock)) {
+    return MakeError(
+        Error::kBusy,
+        "the save was refused or lost, and a later one under its lock has been committed");
+  }
+  if (fences.size() >= kMostReceipts && command.settled <= fences.begin()->first) {
+    return MakeError(Error::kBusy, "the owner has too many saves that it has not settled");
+  }
+  return false;
+}
+
 }  // namespace
 
 absl::Status Decide(const command::Save& command, Draft& draft, Decision& decision) {
   const Changes& changes = command.changes;
   decision.effect = Effect::kSave;
   decision.subject = command.lock.id;
+  if (command.request != 0) {
+    draft.Find(
+        command.lock.id);  // So that the answer to a repeat waits until the first is durable.
+    DM_ASSIGN_OR_RETURN(const bool repeat, IsRepeat(command, draft.catalog()));
+    if (repeat) {
+      decision.effect = Effect::kRead;
+      return absl::OkStatus();
+    }
+    draft.Sign({static_cast<uint64_t>(command.lock.owner), command.request,
+                static_cast<uint64_t>(command.lock.fence), command.settled});
+  }
   Working* locked = nullptr;
   DM_RETURN_IF_ERROR(FindLocked(draft, command.lock, locked));
   Working& instance = *locked;
@@ -157,7 +191,7 @@ absl::Status Decide(const command::Save& command, Draft& draft, Decision& decisi
   DM_RETURN_IF_ERROR(AddSpawns(draft, changes));
   DM_RETURN_IF_ERROR(EditBookmarks(instance, changes));
   DM_RETURN_IF_ERROR(EditMetadata(draft, instance, changes));
-  EditHead(draft, instance, command);
+  EditHead(draft, instance, changes);
 
   if (IsCompleted(instance.head)) {
     Complete(draft, instance, StatusOf(instance.head), Cause::kSave);

@@ -58,6 +58,7 @@ class Checker {
   }
   void operator()(const command::Save& command) {
     const Changes& changes = command.changes;
+    Require(command.settled <= command.request, "a save cannot settle its own request");
     if (changes.state) State(*changes.state);
     Known("status", changes.status);
     if (changes.type) NewName("the type", *changes.type);

@@ -48,7 +48,7 @@ bool Backlog::HoldsUp(const Call& call) const {
 }
 
 bool Backlog::Refuses(const Call& call) const {
-  return bytes_ >= max_bytes_ && call.caller == Caller::kAsync && !BarrierOf(call) &&
+  return bytes_ >= max_bytes_ && call.caller != Caller::kBlocking && !BarrierOf(call) &&
          !std::holds_alternative<command::Release>(*call.command);
 }
 

@@ -128,6 +128,28 @@ absl::Status Chores::Expire(uint64_t most) {
   return absl::OkStatus();
 }
 
+absl::Status Chores::Rejoin(OwnerId owner, std::vector<Fence> held) {
+  DM_RETURN_IF_ERROR(executor_.Execute(command::Renew{owner}).status());
+  DM_ASSIGN_OR_RETURN(const auto snapshot, TakeSnapshot());
+  std::ranges::sort(held);
+  Batcher<LockToken> batcher(executor_, [](Draft& draft, const LockToken& lock, bool /*may_act*/) {
+    rules::Decision unused;
+    return rules::Decide(command::Release{.lock = lock, .unstarted = true}, draft, unused).ok();
+  });
+  const format::QueueId queue{static_cast<uint64_t>(owner), format::Lane::Held};
+  const auto release_unless_held = [&](std::string_view key,
+                                       std::string_view /*value*/) -> absl::StatusOr<bool> {
+    const format::Mark mark = format::DecodePlace(key).value_or(format::Place()).mark;
+    const auto fence = static_cast<Fence>(mark.time);
+    if (std::ranges::binary_search(held, fence)) return true;
+    return batcher.Add({owner, mark.id, fence});
+  };
+  DM_RETURN_IF_ERROR(snapshot->Scan({format::Family::kLocks, format::EncodePlace({queue, {}}),
+                                     format::EncodePlace({queue, format::kEndMark})},
+                                    release_unless_held));
+  return batcher.Commit();
+}
+
 absl::StatusOr<Purged> Chores::Purge(const PurgeFilter& filter) {
   DM_RETURN_IF_ERROR(Expire());
   DM_ASSIGN_OR_RETURN(const auto snapshot, TakeSnapshot());

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <mutex>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
@@ -20,6 +21,7 @@ class Chores {
          Flusher& flusher);
 
   absl::StatusOr<std::shared_ptr<const admin::Snapshot>> TakeSnapshot();
+  absl::Status Rejoin(OwnerId owner, std::vector<Fence> held);
   absl::StatusOr<Purged> Purge(const PurgeFilter& filter);
   // Makes dead letters of the early messages whose time is up, and forgets old message ids.
   absl::Status Expire(uint64_t most = UINT64_MAX);

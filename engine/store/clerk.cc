@@ -37,12 +37,14 @@ bool Clerk::Serves(const Command& command) {
     if constexpr (std::is_same_v<Kind, command::Get>) return given.snapshot != SnapshotId{};
     return kIsOneOf<Kind, command::List, command::Count, command::DeadLetters,
                     command::TakeSnapshot, command::DropSnapshot, command::Purge, command::Stats,
-                    command::Backup>;
+                    command::Backup, command::Rejoin, command::Follow>;
   };
   return std::visit(serves, command);
 }
 
 void Clerk::Submit(Command&& command, Completion& completion, Caller caller) {
+  if (const auto* follow = std::get_if<command::Follow>(&command))
+    return parts_.observers.events.Follow(*follow, completion);
   Job job{std::move(command), &completion, nullptr};
   const bool is_long = std::holds_alternative<command::Purge>(job.command) ||
                        std::holds_alternative<command::Backup>(job.command);
@@ -60,7 +62,7 @@ void Clerk::Submit(Command&& command, Completion& completion, Caller caller) {
     }
   }
   constexpr size_t kMostJobs = 4096;
-  if (caller == Caller::kAsync && !drops && status.ok()) {
+  if (caller != Caller::kBlocking && !drops && status.ok()) {
     if (queues_[queue].jobs.size() < kMostJobs) {
       queues_[queue].jobs.push_back(std::move(job));
       return queues_[queue].signal.Raise();
@@ -100,6 +102,10 @@ absl::StatusOr<Reply> Clerk::Serve(Job& job) {
   if (const auto* purge = std::get_if<command::Purge>(&command))
     return ReplyOf(chores_.Purge(purge->filter));
   if (const auto* backup = std::get_if<command::Backup>(&command)) return ReplyOf(BackUp(*backup));
+  if (auto* rejoin = std::get_if<command::Rejoin>(&job.command)) {
+    DM_RETURN_IF_ERROR(chores_.Rejoin(rejoin->owner, std::move(rejoin->held)));
+    return Reply();
+  }
   if (job.snapshot == nullptr) {
     // Only dead letters depend on this, and a store that cannot commit must still answer queries.
     if (!std::holds_alternative<command::List>(command) &&
@@ -149,6 +155,7 @@ absl::StatusOr<Reply> Clerk::GatherStats() {
   stats.disk_bytes = use.all;
   lock.lock();
   flusher_.Report(stats);
+  parts_.owners.Report(stats);
   return reply;
 }
 

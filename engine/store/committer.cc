@@ -26,6 +26,13 @@ bool ChangesData(const format::Change& change, Effect effect) {
          std::ranges::any_of(change.instances, has_notes);
 }
 
+bool EndsRemoteOwner(const format::CatalogT& edit, const rules::Catalog& catalog) {
+  return std::ranges::any_of(edit.owners, [&](const auto& edited) {
+    const format::OwnerT* known = catalog.FindOwner(edited->number);
+    return known != nullptr && known->remote;
+  });
+}
+
 }  // namespace
 
 Committer::Committer(const Budget& budget, Data& data, Flusher& flusher, DiskSpace& disk,
@@ -63,7 +70,8 @@ absl::Status Committer::Refusal(Effect effect, size_t size) const {
   return grows && !disk_.CanTake(size) ? disk_.NoSpace() : absl::OkStatus();
 }
 
-Committer::Result Committer::Commit(format::Change& change, Effect effect, uint64_t next_number) {
+Committer::Result Committer::Commit(format::Change& change, Effect effect, uint64_t next_number,
+                                    bool remote) {
   cache::Image& image = *data_.image;
   if (next_number + number_block_ / 2 > image.catalog().number_limit()) {
     change.EditCatalog().number_limit = next_number + number_block_;
@@ -90,8 +98,9 @@ Committer::Result Committer::Commit(format::Change& change, Effect effect, uint6
     return result;
   }
   next_number_ = next_number;
-  health_.Report(
-      image.Apply(change, {.changed = *end, .saved = ChangesData(change, effect) ? *end : 0}));
+  if (change.catalog && EndsRemoteOwner(*change.catalog, image.catalog())) last_remote_end_ = *end;
+  health_.Report(image.Apply(
+      change, {.changed = *end, .saved = remote || ChangesData(change, effect) ? *end : 0}));
   flusher_.NoteCommit();
   result.verdict = Verdict::kCommitted;
   result.position = *end;

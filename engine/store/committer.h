@@ -40,7 +40,11 @@ class Committer {
 
   uint64_t next_number() const { return next_number_; }
   // `next_number` is the rule's. A change of Effect::kRelease is always committed.
-  Result Commit(format::Change& change, rules::Effect effect, uint64_t next_number);
+  // The locks of a `remote` caller outlive a crash, and so count as data.
+  Result Commit(format::Change& change, rules::Effect effect, uint64_t next_number,
+                bool remote = false);
+  // The latest change that ended a remote owner.
+  format::Position last_remote_end() const { return last_remote_end_; }
 
   // These wait for the disk.
   absl::Status MakeRoom(size_t size) { return data_.journal->Grow(size, disk_.Review()); }
@@ -57,6 +61,7 @@ class Committer {
   Signal room_signal_;
   const uint64_t number_block_;
   uint64_t next_number_;
+  format::Position last_remote_end_ = 0;
 };
 
 }  // namespace dormouse::engine

@@ -33,7 +33,7 @@ Core::Core(const Options& options, Data data, std::unique_ptr<DiskSpace> disk, O
       waiters_(options_, backlog_, leases_, health_.closing()),
       owners_(*options_.clock, data_.image->catalog(), committer_, leases_, waiters_,
               observers.meter),
-      decider_(*data_.image, budget_.claim, observers.events.active()),
+      decider_(*data_.image, budget_.claim, observers.events),
       acknowledger_(*data_.journal, health_),
       parts_{mutex_,   data_,    owners_,       decider_,  committer_,
              backlog_, waiters_, acknowledger_, observers_},
@@ -42,7 +42,7 @@ Core::Core(const Options& options, Data data, std::unique_ptr<DiskSpace> disk, O
 
 absl::Status Core::Start(const std::shared_ptr<io::FileSystem>& files, const std::string& path) {
   committer_.Begin(options_.settings, Owners::Read(*options_.clock).wall);
-  owners_.EndAll(format::OwnerState::Died);
+  owners_.EndLocal(format::OwnerState::Died);
   acknowledger_.Drain();
   DM_RETURN_IF_ERROR(health_.failure());
   DM_RETURN_IF_ERROR(flusher_.Reindex());
@@ -52,6 +52,7 @@ absl::Status Core::Start(const std::shared_ptr<io::FileSystem>& files, const std
   chores_.emplace(options_, parts_, executor_, flusher_);
   clerk_.emplace(parts_, executor_, flusher_, *chores_, health_,
                  Clerk::Files{files, path, options_.persistence ? files : io::PosixFileSystem()});
+  owners_.ResumeRemote();
   StartWorkers();
   // What expired while the store was closed, but not so much that opening is slow.
   chores_->Expire(/*most=*/1024).IgnoreError();
@@ -120,7 +121,7 @@ absl::Status Core::Close() {
   room_worker_.reset();
   sync_worker_.reset();
   // After a failure the locks are lost, as in a crash, so that their instances run again.
-  if (!health_.failed()) owners_.EndAll(format::OwnerState::Closed);
+  if (!health_.failed()) owners_.EndLocal(format::OwnerState::Closed);
   acknowledger_.Drain();
   ReleaseEvents();
   observers_.events.DropUnreleased();

@@ -70,7 +70,7 @@ void Decider::Decide(const Call& call, format::Micros now, cache::Reader& reader
     reader.SetAside(*damaged);
   }
   if (!outcome.status.ok() || outcome.decision.effect == rules::Effect::kRead) return;
-  draft.Finish(outcome.change, listening_ ? &outcome.events : nullptr);
+  draft.Finish(outcome.change, feed_.active() ? &outcome.events : nullptr);
   outcome.next_number = draft.next_number();
 }
 

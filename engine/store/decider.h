@@ -9,6 +9,7 @@
 #include "engine/cache/reader.h"
 #include "engine/rules/decision.h"
 #include "engine/store/call.h"
+#include "engine/store/event_feed.h"
 
 namespace dormouse::engine {
 
@@ -27,8 +28,8 @@ struct Outcome {
 // what is in memory. REQUIRES: the mutex that guards the image.
 class Decider {
  public:
-  Decider(cache::Image& image, uint64_t claim_bytes, bool listening)
-      : image_(image), claim_bytes_(claim_bytes), listening_(listening) {}
+  Decider(cache::Image& image, uint64_t claim_bytes, const EventFeed& feed)
+      : image_(image), claim_bytes_(claim_bytes), feed_(feed) {}
 
   // Fills in `outcome`, whose `next_number` has been set. It is void if `reader` has missed.
   void Decide(const Call& call, format::Micros now, cache::Reader& reader, Outcome& outcome);
@@ -52,7 +53,7 @@ class Decider {
 
   cache::Image& image_;
   const uint64_t claim_bytes_;
-  const bool listening_;
+  const EventFeed& feed_;
 };
 
 // The reply to a command that was not refused. It needs no mutex.

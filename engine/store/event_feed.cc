@@ -2,15 +2,28 @@
 
 #include <algorithm>
 
+#include "dormouse/errors.h"
+
 namespace dormouse::engine {
 
 EventFeed::EventFeed(std::function<void(const Event&)> listener, Clock& clock)
-    : listener_(std::move(listener)), clock_(clock) {
-  if (!active()) return;
-  worker_.emplace("dormouse-events", signal_, [this] {
-    Deliver();
-    return absl::InfiniteDuration();
-  });
+    : listener_(std::move(listener)),
+      clock_(clock),
+      followers_((InstanceId::Random().high >> 16) + 1),
+      active_(listener_ != nullptr) {
+  if (active()) StartWorker();
+}
+
+void EventFeed::StartWorker() {
+  worker_.emplace("dormouse-events", signal_, [this] { return Deliver(RealNow()) - RealNow(); });
+}
+
+void EventFeed::Follow(const command::Follow& command, Completion& completion) {
+  const std::lock_guard lock(mutex_);
+  followers_.Add(command, completion, RealNow());
+  active_ = true;
+  if (!worker_) StartWorker();
+  signal_.Raise();
 }
 
 Event EventFeed::EventNow(EventKind kind) const {
@@ -58,18 +71,39 @@ void EventFeed::DropUnreleased() {
 
 void EventFeed::Stop() {
   worker_.reset();
-  Deliver();
+  Deliver(absl::InfiniteDuration());
 }
 
-void EventFeed::Deliver() {
+// Returns when to do so again. At an infinite `now`, followers with no news are told of the close.
+absl::Duration EventFeed::Deliver(absl::Duration now) {
   std::unique_lock lock(mutex_);
-  while (!events_.empty() && events_.front().first <= released_) {
-    const Event event = std::move(events_.front().second);
+  // A batch at a time, so that followers are answered however busy the store is.
+  constexpr int kBatch = 1024;
+  const auto ready = [this] { return !events_.empty() && events_.front().first <= released_; };
+  const bool closing = now == absl::InfiniteDuration();
+  for (int count = 0; ready() && (closing || count < kBatch); ++count) {
+    Event event = std::move(events_.front().second);
     events_.pop_front();
-    lock.unlock();
-    listener_(event);
-    lock.lock();
+    if (listener_) {
+      lock.unlock();
+      listener_(event);
+      lock.lock();
+    }
+    followers_.Record(std::move(event));
   }
+  Followers::Answers answers = followers_.TakeAnswers(now, EventNow(EventKind::kMissed));
+  active_ = listener_ != nullptr || followers_.gathering();
+  if (!active()) events_.clear();
+  const absl::Duration next = ready() ? now : followers_.next_alarm();
+  lock.unlock();
+  for (auto& [completion, happenings] : answers) {
+    if (closing && happenings.events.empty()) {
+      completion->Complete(MakeError(Error::kClosed, "the store has been closed"), {});
+    } else {
+      completion->Complete(absl::OkStatus(), std::move(happenings));
+    }
+  }
+  return next;
 }
 
 }  // namespace dormouse::engine

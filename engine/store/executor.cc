@@ -67,7 +67,7 @@ absl::Status Executor::Execute(Rule rule) {
 
 bool Executor::Start(Call call) {
   const Thread thread =
-      call.caller == Caller::kAsync ? Thread::kAsyncCaller : Thread::kBlockingCaller;
+      call.caller == Caller::kBlocking ? Thread::kBlockingCaller : Thread::kAsyncCaller;
   Try last;
   std::unique_lock lock = SpinThenLock(parts_.mutex);
   Next next = Run(call, thread, lock, last);
@@ -120,7 +120,10 @@ Executor::Next Executor::TryOnce(Call& call, Thread thread, std::unique_lock<std
     if (fetched.ok()) return *fetched ? Next::kRetry : Next::kDefer;
     outcome.status = fetched.status();
   } else {
-    attempt.seen = reader.seen();
+    // A crash would undo the end of a remote owner, which leaves no stamp on its instances.
+    const format::Position remote_end = parts_.committer.last_remote_end();
+    attempt.seen = {std::max(reader.seen().changed, remote_end),
+                    std::max(reader.seen().saved, remote_end)};
     if (!outcome.change.empty()) {
       if (const Next next = Commit(call, thread, lock, attempt); next != Next::kAnswer) return next;
     }
@@ -145,8 +148,8 @@ Executor::Next Executor::Commit(Call& call, Thread thread, std::unique_lock<std:
       return Next::kGiveWay;
     }
   }
-  attempt.commit =
-      parts_.committer.Commit(outcome.change, outcome.decision.effect, outcome.next_number);
+  attempt.commit = parts_.committer.Commit(outcome.change, outcome.decision.effect,
+                                           outcome.next_number, call.caller == Caller::kRemote);
   outcome.status = attempt.commit.refusal;
   if (outcome.preliminary && attempt.commit.verdict != Verdict::kCommitted &&
       !std::holds_alternative<command::Claim>(*call.command)) {
@@ -193,8 +196,10 @@ void Executor::NoteCommitted(Try& attempt) {
     parts_.observers.events.Add(std::move(attempt.outcome.events), attempt.commit.position);
 }
 
-Gate Executor::GateOf(const Try& last) const {
+Gate Executor::GateOf(const Call& call, const Try& last) const {
   const cache::Stamp seen = last.seen;
+  if (call.caller == Caller::kRemote)
+    return {std::max(last.commit.position, seen.changed), durable_};
   if (!last.outcome.status.ok()) {
     // Any crash would take the lock away, whether or not it had reached the disk.
     return {ErrorOf(last.outcome.status) == Error::kLocked ? seen.saved : seen.changed, durable_};
@@ -218,7 +223,7 @@ Gate Executor::GateOf(const Try& last) const {
 }
 
 void Executor::Answer(Call& call, Thread thread, Try& last) {
-  const Gate gate = GateOf(last);
+  const Gate gate = GateOf(call, last);
   const bool blocks = thread == Thread::kBlockingCaller;
   rules::Decision& decision = last.outcome.decision;
   Reply reply;

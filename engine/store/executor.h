@@ -77,7 +77,7 @@ class Executor {
                Try& attempt);
   Next Commit(Call& call, Thread thread, std::unique_lock<std::mutex>& lock, Try& attempt);
   void NoteCommitted(Try& attempt);
-  Gate GateOf(const Try& last) const;
+  Gate GateOf(const Call& call, const Try& last) const;
 
   const Parts parts_;
   const journal::Stage durable_;

@@ -2,17 +2,17 @@
 
 namespace dormouse::engine {
 
-void Leases::Add(OwnerId owner, const OwnerOptions& options, absl::Duration now) {
-  leases_[owner] = {options.locks, options.auto_renew, absl::InfiniteDuration()};
+void Leases::Add(OwnerId owner, absl::Duration length, LockedAction locked_action,
+                 absl::Duration now) {
+  leases_[owner] = {length, locked_action, absl::InfiniteDuration()};
   Renew(owner, now);
 }
 
 void Leases::Renew(OwnerId owner, absl::Duration now) {
   Lease& lease = leases_.at(owner);
-  // The owner is in this process, so it is alive whenever we are there to ask.
-  if (lease.auto_renew) return;
+  if (lease.length == absl::InfiniteDuration()) return;
   ends_.erase({lease.end, owner});
-  lease.end = now + lease.locks.lock_renewal_period + lease.locks.lock_grace;
+  lease.end = now + lease.length;
   ends_.insert({lease.end, owner});
 }
 

@@ -14,11 +14,13 @@ namespace dormouse::engine {
 // monotonic clock. Not thread-safe.
 class Leases {
  public:
-  void Add(OwnerId owner, const OwnerOptions& options, absl::Duration now);
+  // `length` is infinite for an owner that is alive whenever we are there to ask.
+  void Add(OwnerId owner, absl::Duration length, LockedAction locked_action, absl::Duration now);
   // These REQUIRE that `owner` is here.
   void Renew(OwnerId owner, absl::Duration now);
   void Remove(OwnerId owner);
-  LockedAction LockedActionOf(OwnerId owner) const { return leases_.at(owner).locks.locked_action; }
+  LockedAction LockedActionOf(OwnerId owner) const { return leases_.at(owner).locked_action; }
+  absl::Duration EndOf(OwnerId owner) const { return leases_.at(owner).end; }
 
   absl::Duration next_end() const {
     return ends_.empty() ? absl::InfiniteDuration() : ends_.begin()->first;
@@ -29,8 +31,8 @@ class Leases {
 
  private:
   struct Lease {
-    LockSettings locks;
-    bool auto_renew;
+    absl::Duration length;
+    LockedAction locked_action;
     absl::Duration end;
   };
 

@@ -29,7 +29,11 @@ Moment Owners::Now() {
 void Owners::NoteAccepted(const Command& command, const rules::Decision& decision,
                           const Moment& now) {
   if (const auto* registered = std::get_if<command::Register>(&command)) {
-    leases_.Add(std::get<OwnerId>(*decision.reply), registered->options, now.monotonic);
+    const LockSettings& locks = registered->options.locks;
+    const bool lasts = registered->options.auto_renew && !registered->remote;
+    leases_.Add(std::get<OwnerId>(*decision.reply),
+                lasts ? absl::InfiniteDuration() : locks.lock_renewal_period + locks.lock_grace,
+                locks.locked_action, now.monotonic);
     waiters_.Replan();
   } else if (const auto* renewed = std::get_if<command::Renew>(&command)) {
     leases_.Renew(renewed->owner, now.monotonic);
@@ -44,11 +48,32 @@ void Owners::Forget(OwnerId owner) {
   waiters_.Replan();  // There may be locks to sweep.
 }
 
-void Owners::EndAll(format::OwnerState how) {
+void Owners::ResumeRemote() {
+  const absl::Duration now = Read(clock_).monotonic;
+  for (const auto& [number, owner] : catalog_.owners()) {
+    if (owner.state != format::OwnerState::Live || !owner.remote) continue;
+    leases_.Add(OwnerId{number}, absl::Microseconds(owner.lease), LockedAction{owner.locked_action},
+                now);
+  }
+}
+
+void Owners::Report(Stats& stats) {
+  const absl::Duration now = Now().monotonic;
+  for (const auto& [number, owner] : catalog_.owners()) {
+    if (owner.state != format::OwnerState::Live) continue;
+    LeaseStats& lease = stats.leases.emplace_back(LeaseStats{
+        owner.machine, owner.address, owner.types, owner.versions, owner.remote, owner.locks});
+    if (const absl::Duration end = leases_.EndOf(OwnerId{number}); end != absl::InfiniteDuration())
+      lease.time_left = end - now;
+  }
+  std::ranges::sort(stats.leases, {}, &LeaseStats::machine);
+}
+
+void Owners::EndLocal(format::OwnerState how) {
   const format::Micros now = Now().wall;
   format::Change change;
   for (const auto& [number, owner] : catalog_.owners()) {
-    if (owner.state != format::OwnerState::Live) continue;
+    if (owner.state != format::OwnerState::Live || owner.remote) continue;
     rules::EndOwner(catalog_, OwnerId{number}, how, now, change.EditCatalog());
     if (how == format::OwnerState::Died) ++meter_.lost_leases;
   }

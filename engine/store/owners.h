@@ -37,7 +37,10 @@ class Owners {
   // Follows up a command that has been accepted.
   void NoteAccepted(const Command& command, const rules::Decision& decision, const Moment& now);
   // For opening and closing, when the leases do not matter.
-  void EndAll(format::OwnerState how);
+  void EndLocal(format::OwnerState how);
+  // For opening: gives each remote owner a fresh lease.
+  void ResumeRemote();
+  void Report(Stats& stats);
 
  private:
   void Forget(OwnerId owner);

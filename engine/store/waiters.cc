@@ -51,7 +51,7 @@ Waiters::Patience Waiters::PatienceOf(Call& call, const absl::Status& status, bo
       }
     } else if constexpr (std::is_same_v<Kind, command::Release>) {
       // A lock's destructor cannot hear that a read failed, and the lock would stay.
-      if (call.caller == Caller::kAsync && ErrorOf(status) == Error::kIoError) {
+      if (call.caller != Caller::kBlocking && ErrorOf(status) == Error::kIoError) {
         return {options_.busy_timeout, command.lock.owner, For::kDelay, GrowingDelay(call)};
       }
     } else if (!status.ok() || !nothing_yet) {

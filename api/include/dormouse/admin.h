@@ -93,7 +93,8 @@ struct StoreInfo {
 // One moment of a store, with all that had been acknowledged before Open was called. The store may
 // be closed, crashed, read-only or open in any process. A Reader alters no file and holds up no
 // writer, but keeps a descriptor and the disk space of each of the database's files. If no process
-// has the store open, its locks have been lost, as the next opening will find. Thread-safe.
+// has the store open, all locks but remote owners' have been lost, as the next opening will find.
+// Thread-safe.
 class Reader {
  public:
   // Takes time and memory by the length of the journal, as Store::Open does.

@@ -34,6 +34,15 @@ namespace command {
 
 struct Register {  // OwnerId
   OwnerOptions options{};
+  // It is in another process, so it must renew whatever `auto_renew` says. It outlives a close or a
+  // crash, with its locks and a fresh lease.
+  bool remote = false;
+};
+// After a remote owner has lost some replies: renews its lease, and releases as unstarted each of
+// its locks that is not listed. REQUIRES: none of its calls that lock is under way.
+struct Rejoin {
+  OwnerId owner{};
+  std::vector<Fence> held{};
 };
 struct Renew {
   OwnerId owner{};
@@ -68,7 +77,12 @@ struct WaitRunnable {  // bool
 struct Save {
   LockToken lock{};
   Changes changes{};
-  uint32_t request = 0;  // Counts the saves under this lock. It is stored with the save.
+  // These make it safe to repeat, even after a crash. Unless 0, `request` rises with each save of
+  // the owner. A repeat of one that was committed is OK and does nothing, and a repeat of one that
+  // was not is `busy` if a later one under the same lock was. The owner has the answers to all its
+  // requests below `settled`, and will repeat none of them; at most 65,536 others may be committed.
+  uint64_t request = 0;
+  uint64_t settled = 0;
 };
 struct Release {
   LockToken lock{};
@@ -78,6 +92,9 @@ struct Release {
 struct Refresh {  // News
   LockToken lock{};
   absl::Duration wait{};
+  // After a lost reply: the number of the last message that the holder has had under this lock, or
+  // 0. All that follows it is news again, as is a request to cancel or a suspension.
+  std::optional<uint64_t> resume_after{};
 };
 struct Post {  // bool
   Outgoing message{};
@@ -122,7 +139,11 @@ struct Purge {  // Purged
   PurgeFilter filter{};
 };
 struct Stats {};  // dormouse::Stats
-struct Backup {   // BackupInfo
+struct Follow {   // Happenings
+  uint64_t cursor = 0;
+  absl::Duration wait{};
+};
+struct Backup {  // BackupInfo
   std::string directory{};
   BackupOptions options{};
 };
@@ -135,11 +156,12 @@ using Command =
                  command::Save, command::Release, command::Refresh, command::Post, command::Repost,
                  command::Control, command::Explain, command::Activatable, command::Get,
                  command::List, command::Count, command::DeadLetters, command::TakeSnapshot,
-                 command::DropSnapshot, command::Purge, command::Stats, command::Backup>;
+                 command::DropSnapshot, command::Purge, command::Stats, command::Backup,
+                 command::Rejoin, command::Follow>;
 
 using Reply = std::variant<std::monostate, bool, uint64_t, OwnerId, SnapshotId, Instance, Grant,
                            std::vector<Grant>, News, Explanation, std::vector<std::string>, Listing,
-                           DeadLetterListing, Purged, Stats, BackupInfo>;
+                           DeadLetterListing, Purged, Stats, BackupInfo, Happenings>;
 
 class Completion {
  public:
@@ -154,6 +176,7 @@ class Completion {
 enum class Caller : uint8_t {
   kAsync,     // Submit neither sleeps nor waits for the disk.
   kBlocking,  // The caller is about to wait anyway, so Submit may read and sync on its thread.
+  kRemote,  // As kAsync, for a caller that outlives our crash: locks too are durable when answered.
 };
 
 // Thread-safe. Commands that name the same instance by id take effect in the order submitted, and
@@ -165,6 +188,9 @@ class Backend {
   // `completion` must outlive its Complete. Returns true only if the command has been accepted
   // already, though it may not be durable yet.
   virtual bool Submit(Command&& command, Completion& completion, Caller caller) = 0;
+
+  // Where the store's files are, or empty if it has none on this machine.
+  virtual std::string directory() const { return ""; }
 
   // Completes every command. Later ones give `closed`.
   virtual absl::Status Close() = 0;

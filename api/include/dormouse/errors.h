@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "absl/status/status.h"
@@ -55,6 +56,10 @@ absl::Status MakeError(Error error, std::string_view message);
 
 // The name that `status` carries; none if it is OK or did not come from Dormouse.
 std::optional<Error> ErrorOf(const absl::Status& status);
+
+// The owner that a `locked` or a `wrong_host` names has this address, unless it is empty.
+std::string AddressOf(const absl::Status& status);
+absl::Status WithAddress(absl::Status status, std::string_view address);
 
 }  // namespace dormouse
 

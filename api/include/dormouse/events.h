@@ -66,6 +66,8 @@ struct Event {
   std::vector<Reason> reasons{};  // For kWoken.
   InstanceId id{};
   std::string type{};
+  // The error of a failure or a termination, or the reason for a suspension. Not in an Explanation.
+  std::string detail{};
 
   static void Fields(auto& self, auto&& visit) {
     visit("time", self.time);
@@ -74,6 +76,17 @@ struct Event {
     visit("reasons", self.reasons);
     visit("id", self.id);
     visit("type", self.type);
+    visit("detail", self.detail);
+  }
+};
+
+struct Happenings {
+  std::vector<Event> events{};
+  uint64_t cursor = 0;  // For the next call.
+
+  static void Fields(auto& self, auto&& visit) {
+    visit("events", self.events);
+    visit("cursor", self.cursor);
   }
 };
 

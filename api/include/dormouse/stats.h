@@ -34,9 +34,31 @@ struct KindStats {
   }
 };
 
+// An owner that is live.
+struct LeaseStats {
+  std::string machine{};
+  std::string address{};
+  std::vector<std::string> types{};
+  std::vector<std::string> versions{};
+  bool remote = false;
+  uint64_t locks = 0;
+  std::optional<absl::Duration> time_left{};  // None if it lasts as long as the store's process.
+
+  static void Fields(auto& self, auto&& visit) {
+    visit("machine", self.machine);
+    visit("address", self.address);
+    visit("types", self.types);
+    visit("versions", self.versions);
+    visit("remote", self.remote);
+    visit("locks", self.locks);
+    visit("time_left", self.time_left);
+  }
+};
+
 // Counts of what has happened, and distributions, run from Store::Open.
 struct Stats {
-  std::vector<KindStats> kinds{};  // Sorted.
+  std::vector<KindStats> kinds{};    // Sorted.
+  std::vector<LeaseStats> leases{};  // By machine.
   uint64_t instances = 0;
   uint64_t locked = 0;
   uint64_t owners = 0;          // Those that are live.
@@ -69,6 +91,7 @@ struct Stats {
 
   static void Fields(auto& self, auto&& visit) {
     visit("kinds", self.kinds);
+    visit("leases", self.leases);
     visit("instances", self.instances);
     visit("locked", self.locked);
     visit("owners", self.owners);

@@ -29,6 +29,8 @@
 
 namespace dormouse {
 
+struct ConnectOptions;
+
 // The right to save one instance. It releases itself. Use it from one thread at a time; its calls
 // take effect in the order made. Once it has ended, its saves give `lock_lost`.
 class Lock {
@@ -70,7 +72,6 @@ class Lock {
 
   std::shared_ptr<internal::Session> session_;
   LockToken token_;
-  uint32_t saves_ = 0;
   bool may_be_held_ = false;
 };
 
@@ -188,6 +189,10 @@ class Store : public Queries {
   // that holds something else), `not_found`, `newer_format`, `in_use`, `corrupt`.
   static absl::StatusOr<Store> Open(const std::string& path, const Options& options = {});
 
+  // Uses the store of a server. Link dormouse::remote, and see dormouse/remote.h.
+  static absl::StatusOr<Store> Connect(const std::string& address);
+  static absl::StatusOr<Store> Connect(const std::string& address, const ConnectOptions& options);
+
   // Wraps any back end. `polled` is as in Options.
   static absl::StatusOr<Store> Wrap(std::unique_ptr<Backend> backend, bool polled = false);
 
@@ -238,6 +243,12 @@ class Store : public Queries {
   absl::StatusOr<dormouse::Stats> Stats();
   Pending<dormouse::Stats> StatsAsync();
 
+  // The events after `cursor`, up to 1,024, as a listener hears them: as soon as there is one, or
+  // none once `wait` has passed. A cursor of 0 stands for now. Events are gathered until 10 s after
+  // the last such call, and the latest 65,536 are kept; any gap is shown by a `missed`.
+  absl::StatusOr<Happenings> Follow(uint64_t cursor, absl::Duration wait);
+  Pending<Happenings> FollowAsync(uint64_t cursor, absl::Duration wait);
+
   // Adds to `directory` a durable backup of all that was acknowledged before the call, while other
   // calls go on. It copies only the files that no earlier backup there has. Makes the directory if
   // need be. dormouse/admin.h restores. Refuses: `invalid` (the directory holds something else),
@@ -250,6 +261,9 @@ class Store : public Queries {
   // WaitRunnableAsync pending.
   int descriptor() const;
   size_t Poll();
+
+  // For a server. Null if the Store has been moved from.
+  std::shared_ptr<Backend> backend() const;
 
   // Finishes the calls under way, ends waiting ones with `closed`, runs the remaining callbacks,
   // releases every lock and closes the files. The destructor does the same and drops the status.
