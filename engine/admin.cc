@@ -15,6 +15,11 @@ absl::StatusOr<std::unique_ptr<Reader>> Reader::Open(const std::string& path, Cl
   return offline::ReaderOf(std::move(capture));
 }
 
+absl::StatusOr<std::optional<int64_t>> OpenInProcess(const std::string& path) {
+  DM_RETURN_IF_ERROR(engine::CheckStore(*PosixFileSystem(), path));
+  return PosixFileSystem()->LockHolder(path);
+}
+
 absl::StatusOr<std::unique_ptr<Loader>> Loader::Create(const std::string& path,
                                                        const StoreSettings& settings) {
   return offline::CreateLoader(PosixFileSystem(), path, settings);

@@ -66,8 +66,6 @@ bool IsFirstEntry(const Plan& plan, InstanceId id, const Record& record, Family 
 struct Snapshot::Match {
   Summary summary;
   size_t bytes;
-  Family family;
-  std::string_view key;
 };
 
 Snapshot::Snapshot(const storage::Database& database, const format::CatalogT& catalog,
@@ -101,19 +99,24 @@ absl::StatusOr<Instance> Snapshot::Get(InstanceId id) const {
   return instance;
 }
 
-absl::Status Snapshot::Search(const Filter& filter, const Bytes& cursor_bytes,
+absl::StatusOr<Bytes> Snapshot::Search(const Filter& filter, const Paging& paging,
                               absl::FunctionRef<absl::StatusOr<bool>(Match&)> visit) const {
-  DM_ASSIGN_OR_RETURN(const std::optional<Cursor> cursor, DecodeCursor(cursor_bytes.view()));
+  DM_ASSIGN_OR_RETURN(const std::optional<Cursor> cursor, DecodeCursor(paging.cursor.view()));
   if (cursor && cursor->family == Family::kInbox) return BadCursor();
   const Plan plan = PlanFor(filter, {catalog_, floors_, indexed_},
                             cursor ? std::optional(cursor->family) : std::nullopt);
-  bool go_on = true;
+  Bytes stop;
+  uint64_t examined = 0;
   for (storage::Range range : plan.ranges) {
     const Family family = range.family;
-    if (!go_on || (cursor && family < cursor->family)) continue;
+    if (!stop.empty() || (cursor && family < cursor->family)) continue;
     if (cursor && family == cursor->family) range.from = std::max(range.from, cursor->key);
     DM_RETURN_IF_ERROR(
         Scan(range, [&](std::string_view key, std::string_view value) -> absl::StatusOr<bool> {
+          if (paging.max_examined != 0 && examined++ == paging.max_examined) {
+            stop = EncodeCursor(family, key);
+            return false;
+          }
           // A key's row has a codec byte and then the id, unless only messages wait for it.
           const std::optional<InstanceId> id = family == Family::kKeys
                                                    ? format::DecodeId(value.substr(!value.empty()))
@@ -128,34 +131,33 @@ absl::Status Snapshot::Search(const Filter& filter, const Bytes& cursor_bytes,
 
           rules::Sighting sighting;
           rules::Sight(view.draft(), *view.draft().Find(*id), sighting);
-          Match match{.summary = {}, .bytes = sizeof(Summary), .family = family, .key = key};
+          Match match{.summary = {}, .bytes = sizeof(Summary)};
           for (const Bytes& part : record->parts) match.bytes += part.size();
           rules::Describe(std::move(sighting), match.summary);
           if (!rules::Matches(filter, match.summary, absl::FromUnixMicros(now_))) return true;
-          DM_ASSIGN_OR_RETURN(go_on, visit(match));
+          DM_ASSIGN_OR_RETURN(const bool go_on, visit(match));
+          if (!go_on) stop = EncodeCursor(family, key);
           return go_on;
         }));
   }
-  return absl::OkStatus();
+  return stop;
 }
 
 absl::Status Snapshot::ForEach(
     const Filter& filter, absl::FunctionRef<absl::StatusOr<bool>(const Summary&)> visit) const {
-  return Search(filter, {}, [&](Match& match) { return visit(match.summary); });
+  return Search(filter, {}, [&](Match& match) { return visit(match.summary); }).status();
 }
 
 absl::StatusOr<Listing> Snapshot::List(const Filter& filter, const Paging& paging) const {
   Listing listing;
   size_t bytes = 0;
-  DM_RETURN_IF_ERROR(Search(filter, paging.cursor, [&](Match& match) {
-    if (listing.instances.size() == paging.limit || bytes >= kPageBytes) {
-      listing.cursor = EncodeCursor(match.family, match.key);
-      return false;
-    }
+  const auto add = [&](Match& match) {
+    if (listing.instances.size() == paging.limit || bytes >= kPageBytes) return false;
     bytes += match.bytes;
     listing.instances.push_back(std::move(match.summary));
     return true;
-  }));
+  };
+  DM_ASSIGN_OR_RETURN(listing.cursor, Search(filter, paging, add));
   return listing;
 }
 

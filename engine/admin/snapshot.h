@@ -46,8 +46,9 @@ class Snapshot {
  private:
   struct Match;
 
-  absl::Status Search(const Filter& filter, const Bytes& cursor,
-                      absl::FunctionRef<absl::StatusOr<bool>(Match&)> visit) const;
+  // Returns the cursor of the entry at which `visit` or `max_examined` stopped it, if either did.
+  absl::StatusOr<Bytes> Search(const Filter& filter, const Paging& paging,
+                               absl::FunctionRef<absl::StatusOr<bool>(Match&)> visit) const;
 
   const storage::Database& database_;
   const storage::Moment moment_;

@@ -249,15 +249,38 @@ absl::Status Database::Fill(Family family, absl::FunctionRef<absl::Status(Sink)>
   return table ? ingest() : absl::OkStatus();
 }
 
-absl::Status Database::Compact(uint64_t spare_bytes) {
+absl::Status Database::CompactFamily(Family family, uint64_t most_input_bytes) {
   rocksdb::CompactRangeOptions options;
   options.bottommost_level_compaction = rocksdb::BottommostLevelCompaction::kForceOptimized;
-  for (rocksdb::ColumnFamilyHandle* family : rocks_->families) {
+  AllowCompactions(most_input_bytes);
+  const rocksdb::Status status =
+      rocks_->db->CompactRange(options, (*rocks_)[family], nullptr, nullptr);
+  if (status.IsCompactionTooLarge())
+    return MakeError(Error::kNoSpace, "the disk has too little room to compact " + directory_);
+  return FromRocks(status);
+}
+
+absl::Status Database::Compact(uint64_t spare_bytes) {
+  for (size_t i = 0; i < rocks_->families.size(); ++i)
+    DM_RETURN_IF_ERROR(CompactFamily(static_cast<Family>(i), spare_bytes));
+  return absl::OkStatus();
+}
+
+absl::Status Database::Squeeze(uint64_t spare_bytes) {
+  constexpr uint64_t kBytesPerEntry = 32;
+  uint64_t moments = 0;
+  rocks_->db->GetIntProperty(rocksdb::DB::Properties::kNumSnapshots, &moments);
+  if (moments > 0) return absl::OkStatus();  // They keep what has been deleted.
+  for (size_t i = 0; i < rocks_->families.size(); ++i) {
+    const auto family = static_cast<Family>(i);
+    uint64_t live = 0;
+    DM_RETURN_IF_ERROR(Scan({family}, [&](std::string_view key, std::string_view value) {
+      return (live += key.size() + value.size() + kBytesPerEntry) <= spare_bytes;
+    }));
+    if (live > spare_bytes) continue;
+    const absl::Status status = CompactFamily(family, kUnreachableBytes);
     AllowCompactions(spare_bytes);
-    const rocksdb::Status status = rocks_->db->CompactRange(options, family, nullptr, nullptr);
-    if (status.IsCompactionTooLarge())
-      return MakeError(Error::kNoSpace, "the disk has too little room to compact " + directory_);
-    DM_RETURN_IF_ERROR(FromRocks(status));
+    DM_RETURN_IF_ERROR(status);
   }
   return absl::OkStatus();
 }

@@ -95,6 +95,8 @@ class Database {
   absl::Status Fill(format::Family family, absl::FunctionRef<absl::Status(Sink)> produce);
   // Rewrites every table, using no more than `spare_bytes` of the disk at a time.
   absl::Status Compact(uint64_t spare_bytes);
+  // Rewrites each family of which what is live fits in `spare_bytes`, however large it is now.
+  absl::Status Squeeze(uint64_t spare_bytes);
 
   // For the rest of this folder.
   rocksdb::DB& rocks() const;
@@ -114,6 +116,7 @@ class Database {
   explicit Database(std::string directory);
   absl::Status Connect(std::shared_ptr<io::FileSystem> files, uint64_t cache_bytes, bool create,
                        Use use);
+  absl::Status CompactFamily(format::Family family, uint64_t most_input_bytes);
   absl::Status ReadPosition(Use use);
 
   const std::string directory_;

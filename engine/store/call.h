@@ -9,6 +9,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/time/time.h"
 #include "dormouse/backend.h"
+#include "dormouse/errors.h"
 #include "engine/cache/reader.h"
 #include "engine/rules/decision.h"
 
@@ -16,6 +17,11 @@ namespace dormouse::engine {
 
 // A rule of the store's own, for its chores.
 using Rule = absl::FunctionRef<void(rules::Draft&, cache::Reader&, rules::Decision&)>;
+
+// What a command is told whose completion is impatient.
+inline absl::Status StoppedWaiting() {
+  return MakeError(Error::kClosed, "the caller has stopped waiting");
+}
 
 // A command that has not been answered yet.
 struct Call {

@@ -152,13 +152,16 @@ absl::Status Chores::Rejoin(OwnerId owner, std::vector<Fence> held) {
 
 absl::StatusOr<Purged> Chores::Purge(const PurgeFilter& filter) {
   DM_RETURN_IF_ERROR(Expire());
-  DM_ASSIGN_OR_RETURN(const auto snapshot, TakeSnapshot());
+  DM_ASSIGN_OR_RETURN(auto snapshot, TakeSnapshot());
   const Micros latest =
       absl::ToUnixMicros(absl::FromUnixMicros(snapshot->now()) - filter.older_than);
   Purged purged;
   DM_RETURN_IF_ERROR(PurgeInstances(*snapshot, filter, latest, purged));
   if (filter.dead_letters && !filter.type && !purged.more)
     DM_RETURN_IF_ERROR(PurgeDeadLetters(*snapshot, filter, latest, purged));
+  snapshot.reset();
+  // If this fails, the purge has still been done.
+  if (purged.instances + purged.dead_letters > 0) flusher_.Reclaim().IgnoreError();
   return purged;
 }
 

@@ -100,6 +100,11 @@ bool Core::Submit(Command&& command, Completion& completion, Caller caller) {
   return executor_.Submit(std::move(command), sampled, caller);
 }
 
+void Core::EndWaits() {
+  const std::lock_guard lock(mutex_);
+  waiters_.WakeImpatient();
+}
+
 void Core::Interrupt(const absl::Status& why) {
   health_.closing().Set(why);
   data_.database->set_patient(false);

@@ -27,6 +27,7 @@ class Core {
                                                     Observers& observers);
 
   bool Submit(Command&& command, Completion& completion, Caller caller);
+  void EndWaits();
   bool failed() const { return health_.failed(); }
 
   // From now on, calls that would wait or work for long are told `why` instead.

@@ -6,11 +6,13 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
+#include "absl/time/clock.h"
 #include "dormouse/errors.h"
 #include "dormouse/status_macros.h"
 #include "engine/admin/version.h"
 #include "engine/journal/segments.h"
 #include "engine/storage/database.h"
+#include "engine/store/worker.h"
 #include "format/version.h"
 
 namespace dormouse::engine {
@@ -98,6 +100,25 @@ absl::Status FinishStore(io::FileSystem& files, const std::string& path) {
   return files.SyncDirectory(path);
 }
 
+absl::StatusOr<std::unique_ptr<io::FileLock>> LockAfterGuest(io::FileSystem& files,
+                                                             const std::string& path,
+                                                             absl::Duration patience) {
+  const absl::Duration give_up = RealNow() + patience;
+  auto lock = files.Lock(path);
+  // The last try follows the last look, since the guest may have left in between.
+  for (bool waits = true; waits && ErrorOf(lock.status()) == Error::kInUse;) {
+    waits = RealNow() < give_up && files.LockHolder(JournalPath(path)).value_or(std::nullopt);
+    if (waits) absl::SleepFor(absl::Milliseconds(5));
+    lock = files.Lock(path);
+  }
+  return lock;
+}
+
+struct GuestLock final : io::FileLock {
+  std::unique_ptr<io::FileLock> journal;
+  std::unique_ptr<io::FileLock> store;
+};
+
 }  // namespace
 
 absl::Status CheckStore(io::FileSystem& files, const std::string& path) {
@@ -119,11 +140,12 @@ absl::Status CheckDamagedStore(io::FileSystem& files, const std::string& path) {
 }
 
 absl::StatusOr<std::unique_ptr<io::FileLock>> OpenDirectory(
-    const std::shared_ptr<io::FileSystem>& files, const std::string& path, bool create) {
+    const std::shared_ptr<io::FileSystem>& files, const std::string& path, bool create,
+ absl::Duration patience) {
   absl::Status status = CheckIsDirectory(*files, path);
   DM_RETURN_IF_ERROR(create && ErrorOf(status) == Error::kNotFound ? files->MakeDirectory(path)
                                                                    : status);
-  DM_ASSIGN_OR_RETURN(auto lock, files->Lock(path));
+  DM_ASSIGN_OR_RETURN(auto lock, LockAfterGuest(*files, path, patience));
   status = CheckStore(*files, path);
   if (create && ErrorOf(status) == Error::kNotFound) {
     DM_RETURN_IF_ERROR(BeginStore(*files, path, /*position=*/0));
@@ -133,6 +155,15 @@ absl::StatusOr<std::unique_ptr<io::FileLock>> OpenDirectory(
   }
   DM_RETURN_IF_ERROR(status);
   DM_RETURN_IF_ERROR(files->SyncDirectory(path));  // Whoever finished it may have died before this.
+  return lock;
+}
+
+absl::StatusOr<std::unique_ptr<io::FileLock>> OpenDirectoryAsGuest(
+    const std::shared_ptr<io::FileSystem>& files, const std::string& path) {
+  DM_RETURN_IF_ERROR(CheckStore(*files, path));
+  auto lock = std::make_unique<GuestLock>();
+  DM_ASSIGN_OR_RETURN(lock->journal, files->Lock(JournalPath(path)));
+  DM_ASSIGN_OR_RETURN(lock->store, OpenDirectory(files, path, /*create=*/false));
   return lock;
 }
 
@@ -177,6 +208,7 @@ absl::StatusOr<std::vector<std::string>> DestroyStore(io::FileSystem& files,
   if (!files.Stat(PathIn(path, kUnfinishedName)).ok())
     DM_RETURN_IF_ERROR(CheckDamagedStore(files, path));
   std::vector<std::string> left;
+  DM_RETURN_IF_ERROR(UnlessAbsent(files.Remove(PathIn(path, "socket"))));  // A killed server's.
   DM_RETURN_IF_ERROR(RemoveUnfinished(files, path, left));
   DM_ASSIGN_OR_RETURN(const std::vector<std::string> names, files.List(path));
   for (const std::string& name : names) {

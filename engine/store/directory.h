@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/time/time.h"
 #include "engine/io/file_system.h"
 #include "format/record.h"
 
@@ -25,9 +26,13 @@ absl::Status CheckStore(io::FileSystem& files, const std::string& path);
 absl::Status CheckDamagedStore(io::FileSystem& files, const std::string& path);
 
 // Locks the store at `path` and checks its format, having made it if `create` and there is none.
-// Touches nothing in a directory that it refuses.
+// Touches nothing in a directory that it refuses. Has `patience` for a guest to leave.
 absl::StatusOr<std::unique_ptr<io::FileLock>> OpenDirectory(
-    const std::shared_ptr<io::FileSystem>& files, const std::string& path, bool create);
+    const std::shared_ptr<io::FileSystem>& files, const std::string& path, bool create,
+    absl::Duration patience = absl::ZeroDuration());
+// A guest shows itself by a lock on the journal's directory, which outlasts that on the store.
+absl::StatusOr<std::unique_ptr<io::FileLock>> OpenDirectoryAsGuest(
+    const std::shared_ptr<io::FileSystem>& files, const std::string& path);
 
 // A store that does not exist until it is finished. Else it removes itself.
 class NewStore {

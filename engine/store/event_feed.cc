@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "dormouse/errors.h"
+#include "engine/store/call.h"
 
 namespace dormouse::engine {
 
@@ -99,6 +100,8 @@ absl::Duration EventFeed::Deliver(absl::Duration now) {
   for (auto& [completion, happenings] : answers) {
     if (closing && happenings.events.empty()) {
       completion->Complete(MakeError(Error::kClosed, "the store has been closed"), {});
+    } else if (happenings.events.empty() && completion->impatient()) {
+      completion->Complete(StoppedWaiting(), {});
     } else {
       completion->Complete(absl::OkStatus(), std::move(happenings));
     }

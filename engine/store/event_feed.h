@@ -26,6 +26,7 @@ class EventFeed {
 
   bool active() const { return active_.load(std::memory_order_relaxed); }
   void Follow(const command::Follow& command, Completion& completion);
+  void EndWaits() { signal_.Raise(); }
 
   // They wait until the journal is durable up to `position`.
   void Add(std::vector<Event> events, format::Position position);

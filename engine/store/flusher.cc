@@ -147,6 +147,13 @@ absl::Status Flusher::Flush() {
   return absl::OkStatus();
 }
 
+absl::Status Flusher::Reclaim() {
+  if (!disk_.full()) return absl::OkStatus();
+  DM_RETURN_IF_ERROR(Flush());
+  const std::lock_guard writing(write_mutex_);
+  return data_.database->Squeeze(disk_.Review());
+}
+
 absl::StatusOr<std::shared_ptr<const admin::Snapshot>> Flusher::TakeSnapshot(format::Micros now) {
   if (data_.database->waiting_for_space()) return disk_.NoSpace();
   const std::lock_guard writing(write_mutex_);

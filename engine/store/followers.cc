@@ -27,7 +27,7 @@ void Followers::Record(Event event) {
 Followers::Answers Followers::TakeAnswers(absl::Duration now, const Event& missed) {
   Answers answers;
   std::erase_if(waiting_, [&](const Waiting& call) {
-    if (call.cursor == next_ && call.deadline > now) return false;
+    if (call.cursor == next_ && call.deadline > now && !call.completion->impatient()) return false;
     Happenings& answer =
         answers.emplace_back(call.completion, Happenings{.cursor = call.cursor}).second;
     const uint64_t first = next_ - recent_.size();

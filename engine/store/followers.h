@@ -21,7 +21,7 @@ class Followers {
 
   void Add(const command::Follow& command, Completion& completion, absl::Duration now);
   void Record(Event event);
-  // Those that have news or no time left. `missed` is what shows a gap.
+  // Those that have news, or no time or patience left. `missed` is what shows a gap.
   Answers TakeAnswers(absl::Duration now, const Event& missed);
 
   // Whether events are wanted, as of the last Add or TakeAnswers.

@@ -24,6 +24,7 @@ class Meter::TimedCompletion final : public Completion {
     }
     completion_.Complete(std::move(status), std::move(reply));
   }
+  bool impatient() const override { return completion_.impatient(); }
 
  private:
   Meter& meter_;

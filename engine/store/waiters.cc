@@ -79,6 +79,11 @@ bool Waiters::Park(Call& call, absl::Status& status, bool nothing_yet) {
     status = closing_.status();
     return false;
   }
+  // Nobody may be left to repeat a release.
+  if (call.completion->impatient() && !std::holds_alternative<command::Release>(*call.command)) {
+    status = StoppedWaiting();
+    return false;
+  }
   call.Keep();
   call.steps = 0;
   call.busy_after.reset();
@@ -108,9 +113,17 @@ void Waiters::WakeAlarms(absl::Duration now) {
 }
 
 void Waiters::WakeOwner(OwnerId owner) {
+  WakeIf([owner](const Parked& parked) { return parked.owner == owner; });
+}
+
+void Waiters::WakeImpatient() {
+  WakeIf([](const Parked& parked) { return parked.call.completion->impatient(); });
+}
+
+void Waiters::WakeIf(absl::FunctionRef<bool(const Parked&)> chosen) {
   std::vector<Ticket> tickets;
   for (const auto& [ticket, parked] : parked_) {
-    if (parked.owner == owner) tickets.push_back(ticket);
+    if (chosen(parked)) tickets.push_back(ticket);
   }
   for (const Ticket ticket : tickets) backlog_.PushBack(Take(ticket));
 }

@@ -24,7 +24,7 @@ class Waiters {
       : options_(options), backlog_(backlog), leases_(leases), closing_(closing) {}
 
   // Takes `call` if, with this answer, it would rather wait and has time left. If only the store's
-  // closing stops it, sets `status` to say so.
+  // closing or the caller's impatience stops it, sets `status` to say so.
   bool Park(Call& call, absl::Status& status, bool nothing_yet);
 
   // Has the store's thread work out afresh when it must next wake.
@@ -55,6 +55,7 @@ class Waiters {
   }
   void WakeAlarms(absl::Duration now);
   void WakeOwner(OwnerId owner);
+  void WakeImpatient();
   // For each owner that `has_work`, wakes the claim that has waited longest and every WaitRunnable.
   void WakeForWork(absl::FunctionRef<bool(OwnerId)> has_work);
 
@@ -77,6 +78,7 @@ class Waiters {
   Patience PatienceOf(Call& call, const absl::Status& status, bool nothing_yet);
   absl::Duration GrowingDelay(Call& call);
   Call Take(Ticket ticket);
+  void WakeIf(absl::FunctionRef<bool(const Parked&)> chosen);
 
   const Options& options_;
   Backlog& backlog_;

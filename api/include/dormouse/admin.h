@@ -126,6 +126,9 @@ class Reader {
   virtual absl::Status ForEachButInstances(const Visitor& visit) const = 0;
 };
 
+// The process that has the store open, if any. Far quicker than a Reader.
+absl::StatusOr<std::optional<int64_t>> OpenInProcess(const std::string& path);
+
 // Builds a new store from entries in any order, in flat memory. Use it from one thread at a time.
 class Loader {
  public:

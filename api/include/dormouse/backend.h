@@ -168,6 +168,9 @@ class Completion {
   // Called exactly once, inside Submit or later on a thread of the back end, with no mutex held.
   // It may submit with Caller::kAsync, and must not block. `reply` is empty unless `status` is OK.
   virtual void Complete(absl::Status status, Reply&& reply) = 0;
+  // Once this holds, the command is told `closed` rather than wait for a lock, work or news. It may
+  // be called with a mutex held. Call Backend::EndWaits after it has changed.
+  virtual bool impatient() const { return false; }
 
  protected:
   ~Completion() = default;
@@ -188,6 +191,9 @@ class Backend {
   // `completion` must outlive its Complete. Returns true only if the command has been accepted
   // already, though it may not be durable yet.
   virtual bool Submit(Command&& command, Completion& completion, Caller caller) = 0;
+
+  // Soon completes each waiting command whose completion has become impatient.
+  virtual void EndWaits() {}
 
   // Where the store's files are, or empty if it has none on this machine.
   virtual std::string directory() const { return ""; }

@@ -26,12 +26,14 @@ struct Latency {
 
 struct Distribution : Latency {
   uint64_t count = 0;
+  double sum = 0;
   // The first counts samples under 1,024 ns, and each after it those under twice the bound before.
   std::vector<uint64_t> buckets{};
 
   static void Fields(auto& self, auto&& visit) {
     Latency::Fields(self, visit);
     visit("count", self.count);
+    visit("sum", self.sum);
     visit("buckets", self.buckets);
   }
 };
@@ -57,6 +59,9 @@ class Histogram {
  private:
   // Each power of two is cut into 64 equal buckets.
   static constexpr int kPrecisionBits = 6;
+  // In microseconds.
+  static double MiddleOf(size_t bucket);
+
   std::array<uint64_t, (64 - kPrecisionBits) << kPrecisionBits> buckets_{};
 };
 

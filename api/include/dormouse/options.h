@@ -119,6 +119,9 @@ struct Options {
   bool persistence = true;
   // When false, opening a path that holds no store is `not_found`.
   bool create_if_missing = true;
+  // When true, it will close again soon, so another opening waits up to its `busy_timeout` rather
+  // than give `in_use`. A guest makes no store.
+  bool guest = false;
   // When true, callbacks run only inside Store::Poll. Otherwise a thread of the store runs them.
   bool polled = false;
   std::shared_ptr<Clock> clock = Clock::System();

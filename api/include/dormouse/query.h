@@ -84,10 +84,13 @@ struct Paging {
   uint64_t limit = 100;
   // From the page before, with the same filter.
   Bytes cursor{};
+  // Unless 0, a page of instances ends once this many have been looked at, even if it is empty.
+  uint64_t max_examined = 0;
 
   static void Fields(auto& self, auto&& visit) {
     visit("limit", self.limit);
     visit("cursor", self.cursor);
+    visit("max_examined", self.max_examined);
   }
 };
 

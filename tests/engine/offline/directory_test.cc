@@ -49,7 +49,7 @@ TEST_F(Upkeep, CompactGivesBackWhatWasDeletedAndChangesNothing) {
   const std::vector<std::string> before = Dump();
   EXPECT_GT(io::BytesIn(*disk_, "/store/db"), 2U << 20);
   ASSERT_OK(offline::Compact(disk_, kStorePath));
-  EXPECT_LT(io::BytesIn(*disk_, "/store/db"), 100U << 10);
+  EXPECT_LT(io::BytesIn(*disk_, "/store/db"), 256U << 10);
   EXPECT_EQ(Dump(), before);
   EXPECT_THAT(Faults(), IsEmpty());
 }

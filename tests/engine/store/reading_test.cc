@@ -50,7 +50,7 @@ class Meter final : public io::FileSystem {
     return files_->Lock(path);
   }
   absl::StatusOr<std::optional<int64_t>> LockHolder(const std::string& path) override {
-    return disk_->LockHolder(path);
+    return files_->LockHolder(path);
   }
   absl::StatusOr<uint64_t> FreeBytes(const std::string& path) override {
     return files_->FreeBytes(path);

@@ -99,6 +99,8 @@ class Checker {
     Require(command.filter.older_than >= absl::ZeroDuration());
   }
   void Check(const command::Stats& /*command*/) {}
+  static void Check(const command::Rejoin& /*command*/) {}
+  static void Check(const command::Follow& /*command*/) {}
   void Check(const command::Backup& command) {
     Require(!command.directory.empty() && command.options.keep != 0U);
   }

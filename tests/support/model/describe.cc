@@ -110,6 +110,8 @@ struct Printer {
     return Call("DropSnapshot", c.snapshot);
   }
   static std::string Print(const command::Purge& c) { return Call("Purge", c.filter); }
+  static std::string Print(const command::Rejoin& c) { return Call("Rejoin", c.owner); }
+  static std::string Print(const command::Follow& c) { return Call("Follow", c.cursor); }
   static std::string Print(const command::Backup& c) { return Call("Backup", c.directory); }
   static std::string Print(const command::Stats& /*c*/) { return "Stats()"; }
 

@@ -124,6 +124,8 @@ class Model {
   // model_control.cc
   Outcome Do(const command::Control& command);
   Outcome Do(const command::Purge& command);
+  static Outcome Do(const command::Rejoin& /*command*/) { return Reply(); }
+  static Outcome Do(const command::Follow& /*command*/) { return Happenings(); }
   static Outcome Do(const command::Backup& /*command*/) { return BackupInfo(); }
   void Delete(InstanceId id);
 
