@@ -147,8 +147,10 @@ class Engine final : public Backend {
 absl::StatusOr<std::unique_ptr<Backend>> Open(std::shared_ptr<io::FileSystem> files,
                                               const std::string& path, const Options& options) {
   DM_RETURN_IF_ERROR(CheckRanges(options));
-  DM_ASSIGN_OR_RETURN(auto lock, options.guest ? OpenDirectoryAsGuest(files, path)
- : OpenDirectory(files, path, options.create_if_missing, options.busy_timeout));
+  DM_ASSIGN_OR_RETURN(
+      auto lock, options.guest
+                     ? OpenDirectoryAsGuest(files, path)
+                     : OpenDirectory(files, path, options.create_if_missing, options.busy_timeout));
   auto engine = std::make_unique<Engine>(std::move(files), path, options, std::move(lock));
   DM_RETURN_IF_ERROR(engine->Start());
   return engine;

@@ -99,8 +99,9 @@ absl::StatusOr<Instance> Snapshot::Get(InstanceId id) const {
   return instance;
 }
 
-absl::StatusOr<Bytes> Snapshot::Search(const Filter& filter, const Paging& paging,
-                              absl::FunctionRef<absl::StatusOr<bool>(Match&)> visit) const {
+absl::StatusOr<Bytes> Snapshot::Search(
+    const Filter& filter, const Paging& paging,
+    absl::FunctionRef<absl::StatusOr<bool>(Match&)> visit) const {
   DM_ASSIGN_OR_RETURN(const std::optional<Cursor> cursor, DecodeCursor(paging.cursor.view()));
   if (cursor && cursor->family == Family::kInbox) return BadCursor();
   const Plan plan = PlanFor(filter, {catalog_, floors_, indexed_},

@@ -1,6 +1,7 @@
 #include "engine/storage/database.h"
 
 #include <algorithm>
+#include <mutex>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -47,6 +48,7 @@ struct Database::Rocks {
   std::vector<rocksdb::ColumnFamilyHandle*> families;
   rocksdb::WriteBatch batch;
   rocksdb::Status batch_status;
+  std::recursive_mutex allowance_mutex;  // A manual compaction holds it, to keep its own allowance.
 
   void Note(const rocksdb::Status& status) {
     if (batch_status.ok()) batch_status = status;
@@ -252,6 +254,7 @@ absl::Status Database::Fill(Family family, absl::FunctionRef<absl::Status(Sink)>
 absl::Status Database::CompactFamily(Family family, uint64_t most_input_bytes) {
   rocksdb::CompactRangeOptions options;
   options.bottommost_level_compaction = rocksdb::BottommostLevelCompaction::kForceOptimized;
+  const std::lock_guard lock(rocks_->allowance_mutex);
   AllowCompactions(most_input_bytes);
   const rocksdb::Status status =
       rocks_->db->CompactRange(options, (*rocks_)[family], nullptr, nullptr);
@@ -290,6 +293,8 @@ absl::Status Database::VerifyChecksums() const { return FromRocks(rocks_->db->Ve
 rocksdb::DB& Database::rocks() const { return *rocks_->db; }
 
 void Database::AllowCompactions(uint64_t bytes) {
+  const std::unique_lock lock(rocks_->allowance_mutex, std::try_to_lock);
+  if (!lock) return;
   // RocksDB starts a compaction if its input, its files and this buffer are within the maximum.
   // Lowering the maximum itself would fail flushes too.
   const uint64_t used = rocks_->space->GetTotalSize();

@@ -141,7 +141,7 @@ absl::Status CheckDamagedStore(io::FileSystem& files, const std::string& path) {
 
 absl::StatusOr<std::unique_ptr<io::FileLock>> OpenDirectory(
     const std::shared_ptr<io::FileSystem>& files, const std::string& path, bool create,
- absl::Duration patience) {
+    absl::Duration patience) {
   absl::Status status = CheckIsDirectory(*files, path);
   DM_RETURN_IF_ERROR(create && ErrorOf(status) == Error::kNotFound ? files->MakeDirectory(path)
                                                                    : status);

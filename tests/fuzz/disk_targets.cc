@@ -1,4 +1,5 @@
-// The decoders of what is on disk. Checksums are made good first, or no mutation would get past them.
+// The decoders of what is on disk. Checksums are made good first, or no mutation would get past
+// them.
 
 #include <xxhash.h>
 
@@ -110,7 +111,15 @@ std::vector<std::string> JournalSeeds() {
 }
 
 // The first byte of a record's input chooses among these.
-enum class Decoder : char { kChange, kRecord, kCatalog, kEnvelope, kKey, kJournalIndex, kBackupList };
+enum class Decoder : char {
+  kChange,
+  kRecord,
+  kCatalog,
+  kEnvelope,
+  kKey,
+  kJournalIndex,
+  kBackupList
+};
 
 void ExerciseRecord(const format::Record& record) {
   for (const format::Part part : format::kParts) ReadPart(part, record.parts.at(part));
@@ -178,7 +187,8 @@ std::vector<std::string> RecordsSeeds() {
     add(Decoder::kKey, key);
     if (family == Family::kInstances) add(Decoder::kRecord, value);
     if (family == Family::kCatalog) add(Decoder::kCatalog, value);
-    if (family == Family::kInbox) add(Decoder::kEnvelope, format::DecodePayload(value).value().view());
+    if (family == Family::kInbox)
+      add(Decoder::kEnvelope, format::DecodePayload(value).value().view());
   }
   format::JournalIndexT index;
   index.segments.resize(2);
@@ -199,12 +209,14 @@ void RunGzip(std::string_view input) {
 
 std::vector<std::string> GzipSeeds() {
   std::vector<std::string> seeds;
-  for (const std::string& state : {std::string(), std::string("a state"), std::string(1 << 20, 'x')}) {
+  for (const std::string& state :
+       {std::string(), std::string("a state"), std::string(1 << 20, 'x')}) {
     std::string payload;
     format::EncodePayload(format::Codec::kGzip, state, payload);
     seeds.push_back(payload);
     for (const size_t claimed : {format::kMaxPayloadBytes, size_t{UINT32_MAX}}) {
-      seeds.push_back(payload.replace(payload.size() - 4, 4, format::BytesOf(claimed).substr(0, 4)));
+      seeds.push_back(
+          payload.replace(payload.size() - 4, 4, format::BytesOf(claimed).substr(0, 4)));
     }
   }
   return seeds;

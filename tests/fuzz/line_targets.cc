@@ -9,8 +9,8 @@
 #include "absl/strings/str_split.h"
 #include "api/json/syntax.h"
 #include "api/ops/ops.h"
-#include "engine/open.h"
 #include "engine/offline/offline.h"
+#include "engine/open.h"
 #include "tests/engine/durability/inspect.h"
 #include "tests/engine/durability/specimen.h"
 #include "tests/fuzz/targets.h"
@@ -58,8 +58,8 @@ ops::Script& SharedScript() {
   if (scripts++ % kScriptsPerStore == 0) {
     script.reset();
     const auto clock = std::make_shared<ManualClock>(test::kSpecimenTime);
-    auto store = Must(engine::Open(std::make_shared<test::SimulatedDisk>(), test::kStorePath,
-                                   {.clock = clock}));
+    auto store = Must(
+        engine::Open(std::make_shared<test::SimulatedDisk>(), test::kStorePath, {.clock = clock}));
     script = {.store = Must(Store::Wrap(std::make_unique<Impatient>(std::move(store)))),
               .clock = clock};
   }
@@ -81,7 +81,8 @@ std::vector<std::string> BatchSeeds() {
   const std::string start =
       R"({"op":"register","owner":"o","machine":"m","types":["t"],"versions":["*"],"lock_grace":"1s"})"
       "\n"
-      R"({"op":"load","owner":"o","lock":"a","key":"k","create":{"type":"t",)" + id + "}}\n";
+      R"({"op":"load","owner":"o","lock":"a","key":"k","create":{"type":"t",)" +
+      id + "}}\n";
   const std::vector<std::string> lines = {
       R"({"op":"save","lock":"a","state":"aGVsbG8=","status":"executing","unlock":true,)"
       R"("set_timers":{"t":"2030-01-01T09:00:30.5+01:00"},"add_keys":["b"],"bookmarks":["m"],)"

@@ -60,8 +60,9 @@ TEST_P(Kill, LeavesAWholePrefixWithEveryAcknowledgedSave) {
   // Each parameter is given moments of its own.
   const uint64_t salt = std::hash<std::string>()(durability + budget);
   KillTally tally;
-  ASSERT_NO_FATAL_FAILURE(ForEachSeed(
-      1, [&](uint64_t seed) { KillWriters(seed + salt, /*kills=*/10, durability, budget, tally); }));
+  ASSERT_NO_FATAL_FAILURE(ForEachSeed(1, [&](uint64_t seed) {
+    KillWriters(seed + salt, /*kills=*/10, durability, budget, tally);
+  }));
   EXPECT_GT(tally.saves, 100U);
   RecordProperty("while_opening", std::to_string(tally.while_opening));
 }

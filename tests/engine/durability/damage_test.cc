@@ -1,4 +1,5 @@
-// Spoils one file of a store or a backup. What comes out is right, or `corrupt` with the file's name.
+// Spoils one file of a store or a backup. What comes out is right, or `corrupt` with the file's
+// name.
 //
 // A seed does each harm to each file, but only one to each table. DORMOUSE_SEEDS=1-4 does them all.
 
@@ -36,7 +37,8 @@ size_t Inflict(SimulatedDisk& disk, const std::string& path, const std::string& 
   while (used > 0 && contents[offset = random() % used] == '\0') continue;
   const auto file = Must(disk.Open(path, io::OpenMode::kWrite));
   if (harm == Harm::kFlip) {
-    Must(file->Write(offset, std::string(1, static_cast<char>(contents[offset] ^ 1 << random() % 8))));
+    Must(file->Write(offset,
+                     std::string(1, static_cast<char>(contents[offset] ^ 1 << random() % 8))));
   } else if (harm == Harm::kZero) {
     offset -= offset % 512;
     Must(file->Write(offset, std::string(std::min<size_t>(512, contents.size() - offset), '\0')));
@@ -93,7 +95,8 @@ class StoreDamage : public Damage {
                   command::List{{.properties = {{.name = "int", .equals = int64_t{-7}}}}}};
     for (const WholeInstance& instance : truth_.instances) {
       questions_.emplace_back(command::Get{instance.id});
-      for (const std::string& key : instance.keys) questions_.emplace_back(command::Count{{.key = key}});
+      for (const std::string& key : instance.keys)
+        questions_.emplace_back(command::Count{{.key = key}});
     }
     const auto store = Must(OpenBackend(whole_->AfterProcessDeath()));
     for (const Command& question : questions_) {
@@ -113,7 +116,8 @@ class StoreDamage : public Damage {
   }
 
  private:
-  absl::StatusOr<std::unique_ptr<Backend>> OpenBackend(const std::shared_ptr<SimulatedDisk>& disk) const {
+  absl::StatusOr<std::unique_ptr<Backend>> OpenBackend(
+      const std::shared_ptr<SimulatedDisk>& disk) const {
     return engine::Open(disk, kStorePath, {.clock = clock_});
   }
   static Outcome Answer(Backend& store, const Command& question) {
@@ -127,7 +131,8 @@ class StoreDamage : public Damage {
       ExpectNamesTheFile(store.status());
       const Files left = ReadAll(*copy);
       for (const auto& [path, contents] : ReadAll(*disk_)) {
-        EXPECT_TRUE(left.contains(path) || !(path.ends_with(".sst") || path.find("/journal/") != std::string::npos))
+        EXPECT_TRUE(left.contains(path) ||
+                    !(path.ends_with(".sst") || path.find("/journal/") != std::string::npos))
             << "the refused opening has removed " << path << ", which a repair may need";
       }
       return true;
@@ -190,7 +195,8 @@ class StoreDamage : public Damage {
     for (const auto& [id, both] : versions) {
       if (Fingerprint(both[0]) == Fingerprint(both[1])) continue;
       EXPECT_TRUE(listed.contains(id) || unknowable)
-          << "an unlisted loss:" << Difference(both[0], both[1]) << "\n" << general;
+          << "an unlisted loss:" << Difference(both[0], both[1]) << "\n"
+          << general;
       if (both[1].instances.empty()) continue;
       const WholeInstance& remains = both[1].instances[0];
       EXPECT_TRUE(remains.suspended || IsCompleted(remains.status) || !listed.contains(id));
@@ -220,7 +226,8 @@ TEST_F(StoreDamage, AfterACloseGivesRightDataOrNamesTheFile) {
 }
 
 TEST_F(Damage, ToABackupRestoresItWholeOrNamesTheFileAndLeavesNoStore) {
-  const auto restore = [this](const std::shared_ptr<SimulatedDisk>& disk) -> absl::StatusOr<Contents> {
+  const auto restore =
+      [this](const std::shared_ptr<SimulatedDisk>& disk) -> absl::StatusOr<Contents> {
     DM_RETURN_IF_ERROR(offline::Restore(disk, kBackupsPath, "/new").status());
     return ReadVerified(disk, "/new", *clock_);
   };
@@ -257,7 +264,8 @@ TEST_F(LastSync, BeforeACrashIsAllThatDamageCanTakeUnnoticed) {
     return Must(store.Get(Id(1))).state;
   };
   EXPECT_EQ(Must(state_after_spoiling(disk_->AfterPowerCut(1), "the last")), "the second");
-  EXPECT_ERROR(state_after_spoiling(disk_->AfterPowerCut(1), "the second"), Error::kCorrupt, ".log");
+  EXPECT_ERROR(state_after_spoiling(disk_->AfterPowerCut(1), "the second"), Error::kCorrupt,
+               ".log");
 }
 
 }  // namespace

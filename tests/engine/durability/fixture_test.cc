@@ -10,9 +10,9 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
+#include "engine/offline/offline.h"
 #include "format/change.h"
 #include "format/parts.h"
-#include "engine/offline/offline.h"
 #include "tests/engine/durability/inspect.h"
 #include "tests/engine/durability/specimen.h"
 #include "tests/engine/store/fixture.h"
@@ -76,9 +76,9 @@ class Format1 : public ::testing::Test {
     const auto lines = [](const std::string& text) -> std::vector<std::string> {
       return absl::StrSplit(text, '\n');
     };
-    EXPECT_THAT(lines(Transcript(*Must(Reader::Open(path, *clock_)))),
-                ::testing::ContainerEq(
-                    lines(Must(io::ReadWholeFile(*files_, scratch_ / transcript)))));
+    EXPECT_THAT(
+        lines(Transcript(*Must(Reader::Open(path, *clock_)))),
+        ::testing::ContainerEq(lines(Must(io::ReadWholeFile(*files_, scratch_ / transcript)))));
     const Contents expected = Must(ReadVerified(files_, path, *clock_));
 
     clock_->Set(expected.last_event.value());  // When the Reader took its locks to be lost.

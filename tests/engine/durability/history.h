@@ -36,8 +36,9 @@ enum class Phase : uint8_t {
   kOpenOrClose,
 };
 constexpr auto Names(Phase /*tag*/) {
-  return std::array{"creation",   "recovery",   "commit", "commit to a reused file", "journal upkeep",
-                    "write-back", "compaction", "backup", "clean open or close"};
+  return std::array{"creation",           "recovery",   "commit",     "commit to a reused file",
+                    "journal upkeep",     "write-back", "compaction", "backup",
+                    "clean open or close"};
 }
 
 // The workload's steps are numbered, and each leaves the model in a state. A store must be in one

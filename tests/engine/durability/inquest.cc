@@ -27,7 +27,8 @@ Fence NextFence(Backend& store) {
 Inquest::Inquest(const std::vector<Model>& states, StoreSettings settings)
     : states_(states), settings_(std::move(settings)) {}
 
-size_t Inquest::ExamineStore(const std::shared_ptr<SimulatedDisk>& disk, Window window, const Promises& promises) {
+size_t Inquest::ExamineStore(const std::shared_ptr<SimulatedDisk>& disk, Window window,
+                             const Promises& promises) {
   return Examine(disk, kStorePath, {window}, promises);
 }
 
@@ -69,7 +70,8 @@ size_t Inquest::Match(const Contents& found, const std::vector<Window>& windows,
                       first, last, Difference(Expected(last, seen.died, now), found)));
 }
 
-size_t Inquest::StepToResume(const std::shared_ptr<SimulatedDisk>& disk, Window window, absl::Time now) {
+size_t Inquest::StepToResume(const std::shared_ptr<SimulatedDisk>& disk, Window window,
+                             absl::Time now) {
   const auto clock = std::make_shared<ManualClock>(now);
   const Sighting before(ReadVerified(disk, kStorePath, *clock).value_or(Contents()), now);
   Abandon(Must(engine::Open(disk, kStorePath, {.settings = settings_, .clock = clock})), *disk);
@@ -109,7 +111,9 @@ void Inquest::ExamineBackup(const SimulatedDisk& disk, uint64_t number, Promises
   // If it was not acknowledged, it may be any that was asked for and not acknowledged.
   std::vector<BackupPromise> asked = promises.backups;
   const bool known = std::ranges::count(asked, number, &BackupPromise::number) > 0;
-  std::erase_if(asked, [&](const BackupPromise& it) { return known ? it.number != number : it.number.has_value(); });
+  std::erase_if(asked, [&](const BackupPromise& it) {
+    return known ? it.number != number : it.number.has_value();
+  });
   Require(!asked.empty(), "nobody asked for it");
   std::vector<Window> windows(asked.size());
   std::ranges::transform(asked, windows.begin(), &BackupPromise::window);

@@ -28,7 +28,8 @@ class Inquest {
   // Requires of the store on `disk` that Verify finds no fault, that a Reader sees all of one state
   // in `window` and nothing else, that recovery then serves that same state, and that the next
   // fence is new. Returns the last step with that state. It alters the disk.
-  size_t ExamineStore(const std::shared_ptr<SimulatedDisk>& disk, Window window, const Promises& promises);
+  size_t ExamineStore(const std::shared_ptr<SimulatedDisk>& disk, Window window,
+                      const Promises& promises);
 
   // Requires that each backup that was promised is there, and that each that is there restores to
   // a store which passes the examination above. Returns how many it restored: none if it has seen

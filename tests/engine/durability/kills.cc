@@ -21,8 +21,9 @@ using ledger::Stage;
 
 WriterProcess::WriterProcess(const ScratchDirectory& scratch, int saves_in_flight,
                              const std::string& durability, const std::string& memory_budget) {
-  std::vector<std::string> words = {LEDGER_WRITER, scratch / "store", scratch / "report",
-                                    std::to_string(saves_in_flight), durability, memory_budget};
+  std::vector<std::string> words = {LEDGER_WRITER,      scratch / "store",
+                                    scratch / "report", std::to_string(saves_in_flight),
+                                    durability,         memory_budget};
   std::vector<char*> argv(words.size() + 1);
   std::ranges::transform(words, argv.begin(), [](std::string& word) { return word.data(); });
   Require(posix_spawn(&process_, argv[0], nullptr, nullptr, argv.data(), environ) == 0,
@@ -60,7 +61,8 @@ void KillWriters(uint64_t seed, int kills, const std::string& durability,
       WriterProcess writer(scratch, random() % 3 == 0 ? 1 : 32, durability, memory_budget);
       // The moment is counted from some progress, so that a slow machine does not kill every writer
       // before it has done anything.
-      writer.Await([&] { return early ? report->stage != Stage::kStarting : report->acknowledged >= goal; });
+      writer.Await(
+          [&] { return early ? report->stage != Stage::kStarting : report->acknowledged >= goal; });
       const absl::Time moment = absl::Now() + absl::Microseconds(random() % longest_delay);
       writer.Await([&] { return absl::Now() >= moment; });
     }

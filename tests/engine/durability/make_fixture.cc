@@ -7,8 +7,8 @@
 #include <iostream>
 #include <string>
 
-#include "engine/store/directory.h"
 #include "engine/offline/offline.h"
+#include "engine/store/directory.h"
 #include "tests/engine/durability/inspect.h"
 #include "tests/engine/durability/specimen.h"
 #include "tests/support/faults/store_files.h"
@@ -25,8 +25,7 @@ void MakeFixture(const std::string& directory) {
 
   ManualClock clock(kSpecimenTime);
   const auto transcribe = [&](const char* name, const std::string& path) {
-    Must(io::ReplaceFile(*real, directory, name,
-                         Transcript(*Must(OpenReader(disk, path, clock)))));
+    Must(io::ReplaceFile(*real, directory, name, Transcript(*Must(OpenReader(disk, path, clock)))));
   };
   transcribe("store.jsonl", kStorePath);
   Must(offline::Restore(disk, kBackupsPath, "/restored"));

@@ -51,7 +51,8 @@ class Simulation {
   void CarryOnFromACrash(bool early) {
     workload_.Stop();
     ExamineCuts();
-    const size_t back = random_() % (early ? crashes_.size() : std::min<size_t>(crashes_.size(), 8));
+    const size_t back =
+        random_() % (early ? crashes_.size() : std::min<size_t>(crashes_.size(), 8));
     const Crash crash = crashes_.at(crashes_.size() - 1 - back);
     crashes_ = {crash};  // In case the next life is too short to have one.
     // What the death of a process has left unsynced, a power cut during recovery may still take.

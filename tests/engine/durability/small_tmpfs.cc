@@ -43,9 +43,10 @@ SmallTmpfs::SmallTmpfs(uint64_t bytes) {
   int error = 0;
   if (child_ == 0) {
     close(ends[0]);
-    const bool mounted = EnterNamespace(user_map, group_map) &&
-                         mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) == 0 &&
-                         mount("tmpfs", mount_point_.path().c_str(), "tmpfs", 0, options.c_str()) == 0;
+    const bool mounted =
+        EnterNamespace(user_map, group_map) &&
+        mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) == 0 &&
+        mount("tmpfs", mount_point_.path().c_str(), "tmpfs", 0, options.c_str()) == 0;
     error = mounted ? 0 : errno;
     const bool told = write(ends[1], &error, sizeof error) == sizeof error;
     _exit(told && read(ends[1], &error, sizeof error) == 0 ? 0 : 1);

@@ -100,7 +100,8 @@ int Soak(absl::Duration length, uint64_t first_seed) {
     if (status == 0) continue;
     const uint64_t seed = running.at(ended)->seed;
     if (WIFSIGNALED(status)) std::cerr << "soak: ended by signal " << WTERMSIG(status) << "\n";
-    std::cerr << "soak: seed " << seed << " FAILED. To repeat it: tools/dev soak 0 " << seed << "\n";
+    std::cerr << "soak: seed " << seed << " FAILED. To repeat it: tools/dev soak 0 " << seed
+              << "\n";
     return 1;
   }
   PrintTotals(workers, absl::Now() - start);

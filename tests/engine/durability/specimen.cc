@@ -84,24 +84,23 @@ class Generation {
   void AddSleeper() {
     std::string state;  // Longer than a block, and with every byte.
     for (int i = 0; i < 5000; ++i) state += static_cast<char>(i * number_);
-    Start(kSleeper,
-          {.state = state,
-           .version = "1.0",
-           .affinity = "web-1",
-           .set_timers = {{"overdue", absl::UnixEpoch() - absl::Hours(1)},
-                          {"later", Now() + absl::Hours(1000)}},
-           .add_keys = {Own("key"), Own("valued"), Own("done")},
-           .key_values = {{Own("valued"), "a key's value"}},
-           .complete_keys = {Own("done")},
-           .bookmarks = {{"paid", "shipped"}},
-           .metadata = {{"note", "some metadata"}, {"empty", ""}},
-           .properties = {{"bool", true},
-                          {"int", int64_t{-7}},
-                          {"real", 2.5},
-                          {"text", std::string("Zo\u00eb")},
-                          {"time", Now()},
-                          {"bytes", Bytes(std::string("\0\xff", 2))}},
-           .spawn = {{IdOf(kSpawned), "child", "a child's state", "2"}}});
+    Start(kSleeper, {.state = state,
+                     .version = "1.0",
+                     .affinity = "web-1",
+                     .set_timers = {{"overdue", absl::UnixEpoch() - absl::Hours(1)},
+                                    {"later", Now() + absl::Hours(1000)}},
+                     .add_keys = {Own("key"), Own("valued"), Own("done")},
+                     .key_values = {{Own("valued"), "a key's value"}},
+                     .complete_keys = {Own("done")},
+                     .bookmarks = {{"paid", "shipped"}},
+                     .metadata = {{"note", "some metadata"}, {"empty", ""}},
+                     .properties = {{"bool", true},
+                                    {"int", int64_t{-7}},
+                                    {"real", 2.5},
+                                    {"text", std::string("Zo\u00eb")},
+                                    {"time", Now()},
+                                    {"bytes", Bytes(std::string("\0\xff", 2))}},
+                     .spawn = {{IdOf(kSpawned), "child", "a child's state", "2"}}});
     Post({.id = IdOf(kSleeper), .payload = "by id", .message_id = "first"});
     Post({.key = Own("key"), .payload = "by key", .message_id = "second"});
     Post({.id = IdOf(kSleeper)});

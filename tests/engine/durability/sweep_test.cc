@@ -13,9 +13,9 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
+#include "engine/offline/offline.h"
 #include "engine/open.h"
 #include "rocksdb/env.h"
-#include "engine/offline/offline.h"
 #include "tests/engine/durability/audit.h"
 #include "tests/engine/durability/inspect.h"
 #include "tests/engine/durability/ledger.h"
@@ -38,13 +38,15 @@ class StubbornHost {
   absl::Status SaveNext() {
     DM_RETURN_IF_ERROR(Prepare());
     const int64_t save = bounds_.least + 1;
-    DM_ASSIGN_OR_RETURN(
-        const Grant grant,
-        save <= kInstances ? Ask<Grant>(*store_, command::Create{*owner_, {IdOf(save), "ledger"}})
-                           : Ask<Grant>(*store_, command::Load{*owner_, IdOf(save)}));
+    DM_ASSIGN_OR_RETURN(const Grant grant,
+                        save <= kInstances
+                            ? Ask<Grant>(*store_, command::Create{*owner_, {IdOf(save), "ledger"}})
+                            : Ask<Grant>(*store_, command::Load{*owner_, IdOf(save)}));
     Require(std::exchange(bounds_.fence, grant.fence) < grant.fence, "a fence has not risen");
     absl::Status status =
-        Call(*store_, command::Save{{*owner_, grant.id, grant.fence}, ChangesOf(save)}).Wait().status();
+        Call(*store_, command::Save{{*owner_, grant.id, grant.fence}, ChangesOf(save)})
+            .Wait()
+            .status();
     // Any other refusal has changed nothing.
     if (status.ok() || ErrorOf(status) == Error::kOutcomeUnknown) bounds_.most = save;
     if (status.ok()) bounds_.least = save;

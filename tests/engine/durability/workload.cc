@@ -28,8 +28,9 @@ Workload::Workload(uint64_t seed, History& history)
     : history_(history),
       states_(1),
       generator_(seed, model_),
-      settings_{.completion = generator_.OneOf({CompletionAction::kDelete, CompletionAction::kKeep}),
-                .max_attempts = generator_.OneOf<uint64_t>({2, 3, 10})} {
+      settings_{
+          .completion = generator_.OneOf({CompletionAction::kDelete, CompletionAction::kKeep}),
+          .max_attempts = generator_.OneOf<uint64_t>({2, 3, 10})} {
   history_.Promise([](Promises& told) { told.now = absl::FromUnixSeconds(1'893'456'000); });
 }
 
@@ -66,7 +67,8 @@ void Workload::Move(uint64_t large_odds) {
   auto* save = std::get_if<command::Save>(&command);
   if (save != nullptr && generator_.OneIn(large_odds)) {
     std::string state(40'000 + generator_.Below(100'000), '.');
-    for (size_t i = 0; i < state.size(); i += 100) state[i] = static_cast<char>(generator_.Below(256));
+    for (size_t i = 0; i < state.size(); i += 100)
+      state[i] = static_cast<char>(generator_.Below(256));
     save->changes.state = state;
   }
   Play(command, generator_.OneOf({Caller::kBlocking, Caller::kAsync}));
@@ -77,7 +79,8 @@ Command Workload::NextCommand() {
     Command command = generator_.NextCommand();
     auto* purge = std::get_if<command::Purge>(&command);
     if (purge == nullptr) return command;
-    if (std::max(model_.records().size(), model_.dead_letters().size()) > kPurgedInOneCommit) continue;
+    if (std::max(model_.records().size(), model_.dead_letters().size()) > kPurgedInOneCommit)
+      continue;
     const uint64_t sort = generator_.Below(3);
     purge->filter = {.completed = sort == 0, .uninitialized = sort == 1, .dead_letters = sort == 2};
     return command;
@@ -142,7 +145,9 @@ void Workload::Compare(const Command& command, const Outcome& outcome) {
 
 void Workload::MoveClock() {
   const absl::Duration elapsed = std::max(generator_.NextAdvance(), absl::ZeroDuration());
-  const auto lapses = [&](const auto& lease) { return lease.second.end <= model_.now().monotonic + elapsed; };
+  const auto lapses = [&](const auto& lease) {
+    return lease.second.end <= model_.now().monotonic + elapsed;
+  };
   if (std::ranges::count_if(model_.leases(), lapses) > 1) return;  // Each would be a commit.
   BeginStep();
   history_.Promise([&](Promises& told) { told.now += elapsed; });
