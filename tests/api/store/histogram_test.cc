@@ -48,6 +48,7 @@ TEST(Histogram, DescribesItselfInBucketsThatDouble) {
   for (const int sample : {0, 1023, 1024, 2047, 4096}) histogram.Add(nanoseconds(sample));
   const Distribution distribution = histogram.Describe();
   EXPECT_EQ(distribution.count, 5U);
+  EXPECT_NEAR(distribution.sum, 8.19, 0.0819);
   EXPECT_THAT(distribution.buckets, ::testing::ElementsAre(2, 2, 0, 1));
 }
 

@@ -124,6 +124,7 @@ TEST_F(Format1, TheJournalHasEveryKindOfChange) {
   for (const std::string& bytes : ReadStoredRecords(files_, scratch_ / "store").changes) {
     const format::Change change = format::DecodeChange(bytes).value();
     if (change.catalog) census.Note("default");
+    if (change.receipt) census.Note("receipt");
     for (const format::InstanceEdit& edit : change.instances) {
       census.Note(edit.erase ? "erase" : "instances");
       if (edit.state) census.Note("blobs S");
@@ -136,7 +137,7 @@ TEST_F(Format1, TheJournalHasEveryKindOfChange) {
     }
   }
   std::vector<std::string> expected = CommonKinds();
-  expected.insert(expected.end(), {"erase", "unlock", "delete"});
+  expected.insert(expected.end(), {"erase", "unlock", "delete", "receipt"});
   EXPECT_THAT(census.kinds, ::testing::UnorderedElementsAreArray(expected));
 }
 

@@ -12,6 +12,7 @@
 #include "engine/storage/database.h"
 #include "engine/store/directory.h"
 #include "tests/support/faults/store_files.h"
+#include "tests/support/model/call.h"
 #include "tests/support/testing.h"
 
 namespace dormouse::test {
@@ -31,6 +32,7 @@ class Generation {
     AddSleeper();
     AddEachCondition();
     AddDeadLetters();
+    AddRemoteOwner();
     held_ = Start(kHeld, {.set_timers = {{"later", Now() + absl::Hours(1)}}});
     if (number > 1) ChangeTheLastGeneration();
   }
@@ -58,6 +60,7 @@ class Generation {
     kTerminated,
     kDeleted,
     kAbsent,
+    kRemote,
   };
 
   Options OptionsWith(Encoding encoding) const {
@@ -137,6 +140,17 @@ class Generation {
                              {.id = IdOf(kSleeper), .payload = "one too many"}}});
     Post({.key = Own("nobody"), .payload = "expired", .ttl = absl::Seconds(1)});
     clock_->Advance(absl::Seconds(1));
+  }
+
+  void AddRemoteOwner() {
+    Backend& backend = *store_.backend();
+    const auto owner =
+        Must(Ask<OwnerId>(backend, command::Register{{.machine = "far"}, /*remote=*/true}));
+    const auto grant = Must(Ask<Grant>(backend, command::Create{owner, {IdOf(kRemote), "order"}}));
+    Must(Call(backend, command::Save{{owner, grant.id, grant.fence},
+                                     {.state = FirstStateOf(grant.id), .unlock = true},
+                                     /*request=*/1})
+             .Wait());
   }
 
   void ChangeTheLastGeneration() {

@@ -1,4 +1,7 @@
 #include "engine/store/directory.h"
+
+#include <future>
+
 #include "tests/engine/offline/fixture.h"
 
 namespace dormouse::test {
@@ -19,6 +22,41 @@ TEST_F(Upkeep, AStoreInUseNamesItsProcess) {
   EXPECT_EQ(Must(Reader::Open(scratch / "s"))->info().open_in_process, getpid());
 }
 
+TEST_F(Upkeep, AnOpeningWaitsForAGuestAndForNobodyElse) {
+  const ScratchDirectory scratch;
+  const std::string path = scratch / "s";
+  EXPECT_ERROR(Store::Open(path, {.guest = true}), Error::kNotFound);
+  Store host = Must(Store::Open(path));
+  EXPECT_EQ(Must(OpenInProcess(path)), getpid());
+  EXPECT_ERROR(Store::Open(path, {.guest = true}), Error::kInUse);
+  EXPECT_ERROR(Store::Open(path, {.busy_timeout = absl::InfiniteDuration()}), Error::kInUse);
+  ASSERT_OK(host.Close());
+  EXPECT_EQ(Must(OpenInProcess(path)), std::nullopt);
+
+  Store guest = Must(Store::Open(path, {.guest = true}));
+  EXPECT_ERROR(Store::Open(path, {.busy_timeout = absl::Milliseconds(20)}), Error::kInUse);
+  auto opening = std::async(std::launch::async, [&] { return Store::Open(path).status(); });
+  EXPECT_EQ(opening.wait_for(std::chrono::milliseconds(50)), std::future_status::timeout);
+  ASSERT_OK(guest.Close());
+  EXPECT_OK(opening.get());
+}
+
+TEST_F(Upkeep, APageEndsOnceItHasExaminedEnoughAndTheNextGoesOn) {
+  OpenWithClock();
+  for (uint64_t n = 1; n <= 10; ++n) {
+    ASSERT_OK(Put(*owner_, n, {.state = "s", .properties = {{"last", n == 10}}}));
+  }
+  const Filter filter{.properties = {{.name = "last", .equals = true}}};
+  std::vector<size_t> sizes;
+  Paging paging{.max_examined = 3};
+  do {
+    const Listing page = Must(store_->List(filter, paging));
+    sizes.push_back(page.instances.size());
+    paging.cursor = page.cursor;
+  } while (!paging.cursor.empty());
+  EXPECT_THAT(sizes, ElementsAre(0, 0, 0, 1));
+}
+
 TEST_F(Upkeep, DestroyRemovesOnlyAStoresOwnFiles) {
   OpenWithClock();
   PutEverything();
@@ -26,6 +64,7 @@ TEST_F(Upkeep, DestroyRemovesOnlyAStoresOwnFiles) {
   const auto whole = disk_->AfterProcessDeath();
   EXPECT_ERROR(engine::DestroyStore(*disk_, "/"), Error::kInvalid);
   EXPECT_ERROR(engine::DestroyStore(*disk_, "/store/db"), Error::kInvalid);
+  ASSERT_OK(disk_->Open("/store/socket", io::OpenMode::kCreate));
   EXPECT_THAT(Must(engine::DestroyStore(*disk_, kStorePath)), IsEmpty());
   EXPECT_ERROR(engine::DestroyStore(*disk_, kStorePath), Error::kNotFound);
 

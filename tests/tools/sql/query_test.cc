@@ -73,7 +73,8 @@ class Query : public SqlTest {
       order.timers = {{"remind", midnight + absl::Minutes(number)},
                       {"expire", midnight + (absl::Hours(24) * number)}};
       order.keys = {"order/" + std::to_string(number), order.id.ToString()};
-      order.properties = {{"Order.Value1", std::to_string(number)}, {"Order.Value2", "007"}};
+      order.properties = {{"Order.Value1", std::to_string(number)},
+                          {"Order.Value2", std::string("007")}};
       order.bookmarks = {"pay"};
       order.version = number == 1 ? "Order; Version=1.2.3.4" : "";
       order.suspended = number == 2;
