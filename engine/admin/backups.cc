@@ -99,6 +99,8 @@ absl::StatusOr<format::ListedBackup> Backups::Find(std::optional<uint64_t> numbe
 absl::StatusOr<BackupInfo> Backups::Add(const storage::Database& database,
                                         const BackupOptions& options,
                                         const std::function<absl::Status()>& interruption) {
+  // Or a backup that cannot be restored might displace the last that can.
+  DM_RETURN_IF_ERROR(database.VerifyChecksums());
   // What a crash or a failure left may not be durable, so the new backup must share none of it.
   DM_RETURN_IF_ERROR(files_->SyncDirectory(directory_));
   DM_RETURN_IF_ERROR(RemoveUnlisted());

@@ -210,9 +210,15 @@ void Journal::Adopt(OpenSegment segment) {
   NoteRoom();
 }
 
+format::JournalIndexT Journal::CurrentIndex() const {
+  format::JournalIndexT index = segments_.index();
+  index.durable = reached(Stage::kSynced);
+  return index;
+}
+
 absl::Status Journal::AddSegment(uint64_t size) {
   DM_ASSIGN_OR_RETURN(OpenSegment made, segments_.Make(size));
-  format::JournalIndexT index = segments_.index();
+  format::JournalIndexT index = CurrentIndex();
   index.segments.push_back(made.entry);
   DM_RETURN_IF_ERROR(segments_.Publish(std::move(index), &made));
   Adopt(std::move(made));
@@ -253,7 +259,7 @@ absl::Status Journal::DropTrimmedSegments() {
   std::unique_lock lock(mutex_);
   const auto count = std::ranges::upper_bound(filled_, trimmed_) - filled_.begin();
   lock.unlock();
-  format::JournalIndexT index = segments_.index();
+  format::JournalIndexT index = CurrentIndex();
   if (count == 0 && index.trimmed == trimmed_) return absl::OkStatus();
   index.trimmed = trimmed_;
   index.segments.erase(index.segments.begin(), index.segments.begin() + count);
@@ -283,9 +289,8 @@ absl::Status Journal::Shrink() {
 
 absl::Status Journal::Close() {
   const std::lock_guard segments_lock(segments_mutex_);
-  format::JournalIndexT index = segments_.index();
+  format::JournalIndexT index = CurrentIndex();
   index.trimmed = trimmed_;
-  index.durable = reached(Stage::kSynced);
   if (trimmed_ == appended()) index.segments.clear();
   DM_RETURN_IF_ERROR(segments_.Publish(std::move(index)));
   return segments_.RemoveSpares(kAnySize);

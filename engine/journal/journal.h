@@ -83,6 +83,7 @@ class Journal {
   uint64_t Room() const;
   uint64_t NextSegmentSize() const;
   void NoteRoom();
+  format::JournalIndexT CurrentIndex() const;
   absl::Status AddSegment(uint64_t size);
   void Adopt(OpenSegment segment);
   void LeaveSegment(Position end);

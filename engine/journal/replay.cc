@@ -26,7 +26,8 @@ class Stream {
 
   // A frame beyond a hole adds no bytes, but still bears witness to what was synced.
   void Add(const format::Frame& frame, Position limit) {
-    durable_ = std::max(durable_, std::min(frame.durable, limit));
+    // A reader's limit may be within a change, which a writer has finished and synced since.
+    if (frame.durable <= limit) durable_ = std::max(durable_, frame.durable);
     const Position end = std::min(frame.start + frame.slice.size(), limit);
     if (frame.start <= reached() && reached() < end) {
       bytes_ += frame.slice.substr(reached() - frame.start, end - reached());

@@ -33,6 +33,14 @@ absl::StatusOr<OpenEngine> OpenBackupEngine(const std::shared_ptr<io::FileSystem
   return open;
 }
 
+absl::Status FromBackupEngine(const rocksdb::Status& status, uint64_t number,
+                              const std::string& directory) {
+  if (status.ok() || (status.IsIOError() && !status.IsPathNotFound())) return FromRocks(status);
+  return MakeError(Error::kCorrupt,
+                   absl::StrFormat("backup %d in %s, listed in its meta/%d, is damaged: %s", number,
+                                   directory, number, status.ToString()));
+}
+
 }  // namespace
 
 absl::StatusOr<BackupInfo> AddBackup(const std::shared_ptr<io::FileSystem>& files,
@@ -54,6 +62,9 @@ absl::StatusOr<BackupInfo> AddBackup(const std::shared_ptr<io::FileSystem>& file
         std::string("/shared_checksum"), std::string("/meta"), std::string()}) {
     DM_RETURN_IF_ERROR(files->SyncDirectory(directory + part));
   }
+  // It shares files with earlier ones, which may have been damaged since.
+  DM_RETURN_IF_ERROR(FromBackupEngine(
+      open.engine->VerifyBackup(number, /*verify_with_checksum=*/true), number, directory));
   rocksdb::BackupInfo info;
   DM_RETURN_IF_ERROR(FromRocks(open.engine->GetBackupInfo(number, &info)));
   return BackupInfo{number, absl::FromUnixSeconds(info.timestamp), info.size};
@@ -81,11 +92,14 @@ absl::Status RestoreBackup(const std::shared_ptr<io::FileSystem>& files,
   rocksdb::Status status = rocksdb::BackupEngineReadOnly::Open(
       rocksdb::BackupEngineOptions(directory), env.get(), &opened);
   const std::unique_ptr<rocksdb::BackupEngineReadOnly> engine(opened);
-  if (status.ok())
-    status = engine->RestoreDBFromBackup(static_cast<rocksdb::BackupID>(number), to, to);
-  if (status.ok() || (status.IsIOError() && !status.IsPathNotFound())) return FromRocks(status);
-  return MakeError(Error::kCorrupt, absl::StrFormat("backup %d in %s is damaged: %s", number,
-                                                    directory, status.ToString()));
+  const auto id = static_cast<rocksdb::BackupID>(number);
+  if (status.ok()) status = engine->RestoreDBFromBackup(id, to, to);
+  if (engine != nullptr && status.IsCorruption()) {
+    // A failed restore does not say which file it was reading.
+    rocksdb::Status verdict = engine->VerifyBackup(id, /*verify_with_checksum=*/true);
+    if (!verdict.ok()) status = std::move(verdict);
+  }
+  return FromBackupEngine(status, number, directory);
 }
 
 }  // namespace dormouse::storage

@@ -11,6 +11,7 @@
 #include "absl/time/clock.h"
 #include "dormouse/errors.h"
 #include "dormouse/status_macros.h"
+#include "engine/storage/blame.h"
 #include "engine/storage/rocks_env.h"
 #include "engine/storage/tuning.h"
 #include "rocksdb/db.h"
@@ -43,6 +44,7 @@ struct Database::Rocks {
   }
 
   std::unique_ptr<rocksdb::Env> env;
+  std::optional<Blame> blame;
   std::shared_ptr<rocksdb::SstFileManager> space;
   std::unique_ptr<rocksdb::DB> db;
   std::vector<rocksdb::ColumnFamilyHandle*> families;
@@ -50,6 +52,9 @@ struct Database::Rocks {
   rocksdb::Status batch_status;
   std::recursive_mutex allowance_mutex;  // A manual compaction holds it, to keep its own allowance.
 
+  absl::Status FromRead(const rocksdb::Status& status) {
+    return status.IsCorruption() ? blame->For(status) : FromRocks(status);
+  }
   void Note(const rocksdb::Status& status) {
     if (batch_status.ok()) batch_status = status;
   }
@@ -96,6 +101,7 @@ absl::Status Database::Connect(std::shared_ptr<io::FileSystem> files, uint64_t c
     waiting_for_space_ = false;
     return true;
   });
+  rocks_->blame.emplace(*rocks_->env, directory_);
   rocks_->space.reset(rocksdb::NewSstFileManager(rocks_->env.get()));
   rocks_->space->SetMaxAllowedSpaceUsage(kUnreachableBytes);
   AllowCompactions(spare_bytes);
@@ -111,10 +117,10 @@ absl::Status Database::Connect(std::shared_ptr<io::FileSystem> files, uint64_t c
       rocksdb::DB::Open(options, directory_, families, &rocks_->families, &db);
   rocks_->db.reset(db);
 #endif
-  // A missing file or family comes as any of these, and not every message has a path.
+  // A missing file or family comes as any of these.
   if (!create && (status.IsCorruption() || status.IsInvalidArgument() || status.IsPathNotFound() ||
                   status.IsNotFound())) {
-    return MakeError(Error::kCorrupt, directory_ + " is damaged: " + status.ToString());
+    return rocks_->blame->For(status);
   }
   return FromRocks(status);
 }
@@ -161,7 +167,7 @@ absl::StatusOr<bool> Database::Get(Family family, std::string_view key, Reach re
   // When a table is not open, RocksDB 7.8 says that the key may exist by giving an empty value.
   if (reach == Reach::kMemory && (status.IsIncomplete() || (status.ok() && value.empty())))
     return false;
-  if (!status.ok()) return FromRocks(status);
+  if (!status.ok()) return rocks_->FromRead(status);
   if (!decode(value.ToStringView())) return Malformed(family, key);
   return true;
 }
@@ -181,7 +187,7 @@ absl::Status Database::Scan(const Range& range, Visitor visit, const Moment& mom
                         visit(it->key().ToStringView(), it->value().ToStringView()));
     if (!go_on) break;
   }
-  return FromRocks(it->status());
+  return rocks_->FromRead(it->status());
 }
 
 absl::Status Database::Malformed(Family family, std::string_view key) const {
@@ -288,7 +294,9 @@ absl::Status Database::Squeeze(uint64_t spare_bytes) {
   return absl::OkStatus();
 }
 
-absl::Status Database::VerifyChecksums() const { return FromRocks(rocks_->db->VerifyChecksum()); }
+absl::Status Database::VerifyChecksums() const {
+  return rocks_->FromRead(rocks_->db->VerifyChecksum());
+}
 
 rocksdb::DB& Database::rocks() const { return *rocks_->db; }
 
@@ -297,10 +305,12 @@ void Database::AllowCompactions(uint64_t bytes) {
   if (!lock) return;
   // RocksDB starts a compaction if its input, its files and this buffer are within the maximum.
   // Lowering the maximum itself would fail flushes too.
-  const uint64_t used = rocks_->space->GetTotalSize();
+  const uint64_t used = table_bytes();
   rocks_->space->SetCompactionBufferSize(kUnreachableBytes - used -
                                          std::min(bytes, kUnreachableBytes / 2));
 }
+
+uint64_t Database::table_bytes() const { return rocks_->space->GetTotalSize(); }
 
 uint64_t Database::cache_bytes() const {
   uint64_t bytes = 0;

@@ -96,6 +96,7 @@ class Database {
   // Rewrites every table, using no more than `spare_bytes` of the disk at a time.
   absl::Status Compact(uint64_t spare_bytes);
   // Rewrites each family of which what is live fits in `spare_bytes`, however large it is now.
+  // REQUIRES: nothing has been written since the last Flush.
   absl::Status Squeeze(uint64_t spare_bytes);
 
   // For the rest of this folder.
@@ -106,6 +107,7 @@ class Database {
   bool waiting_for_space() const { return waiting_for_space_; }
   // From now on no compaction starts that could need more than `bytes` of the disk.
   void AllowCompactions(uint64_t bytes);
+  uint64_t table_bytes() const;
   uint64_t cache_bytes() const;
   // How far compaction is behind. Each slows reads down.
   uint64_t UncompactedFlushes() const;

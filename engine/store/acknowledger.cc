@@ -18,7 +18,9 @@ constexpr absl::Duration kSyncPeriod = absl::Milliseconds(50);
 
 absl::Status Acknowledger::Await(Gate gate) {
   absl::Status status = journal_.Await(gate.position, gate.stage);
-  // Only releases are then left unwritten, and reads must go on. A crash would end those locks too.
+  // Only releases are then left unwritten, and reads must go on. A crash would end those locks too,
+  // or leave them to a remote owner's Rejoin or lapse. No grant can follow them until there is
+  // room.
   if (ErrorOf(status) == Error::kNoSpace) return absl::OkStatus();
   health_.Report(status);
   return status;

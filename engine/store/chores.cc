@@ -161,7 +161,7 @@ absl::StatusOr<Purged> Chores::Purge(const PurgeFilter& filter) {
     DM_RETURN_IF_ERROR(PurgeDeadLetters(*snapshot, filter, latest, purged));
   snapshot.reset();
   // If this fails, the purge has still been done.
-  if (purged.instances + purged.dead_letters > 0) flusher_.Reclaim().IgnoreError();
+  flusher_.Reclaim(/*after_deleting=*/purged.instances + purged.dead_letters > 0).IgnoreError();
   return purged;
 }
 

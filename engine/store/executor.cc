@@ -198,8 +198,9 @@ void Executor::NoteCommitted(Try& attempt) {
 
 Gate Executor::GateOf(const Call& call, const Try& last) const {
   const cache::Stamp seen = last.seen;
+  // Whatever the durability: the caller outlives a power cut, and would build on what that took.
   if (call.caller == Caller::kRemote)
-    return {std::max(last.commit.position, seen.changed), durable_};
+    return {std::max(last.commit.position, seen.changed), Stage::kSynced};
   if (!last.outcome.status.ok()) {
     // Any crash would take the lock away, whether or not it had reached the disk.
     return {ErrorOf(last.outcome.status) == Error::kLocked ? seen.saved : seen.changed, durable_};

@@ -131,6 +131,10 @@ absl::StatusOr<format::Position> Flusher::WriteBack(bool to_flush) {
 
 absl::Status Flusher::Flush() {
   const std::lock_guard writing(write_mutex_);
+  return FlushLocked();
+}
+
+absl::Status Flusher::FlushLocked() {
   DM_RETURN_IF_ERROR(disk_.CheckOwed());
   DM_ASSIGN_OR_RETURN(const format::Position position, WriteBack(/*to_flush=*/true));
   const absl::Status status =
@@ -147,11 +151,15 @@ absl::Status Flusher::Flush() {
   return absl::OkStatus();
 }
 
-absl::Status Flusher::Reclaim() {
-  if (!disk_.full()) return absl::OkStatus();
-  DM_RETURN_IF_ERROR(Flush());
+absl::Status Flusher::Reclaim(bool after_deleting) {
+  // With this much room, or as much as it has now, RocksDB can compact by itself.
+  constexpr uint64_t kAmple = 256 << 20;
+  const bool cramped = disk_.Review() < std::min(kAmple, data_.database->table_bytes());
+  if (!disk_.full() && !(after_deleting && cramped)) return absl::OkStatus();
+  // A manual compaction flushes first, so no snapshot may write back in between.
   const std::lock_guard writing(write_mutex_);
-  return data_.database->Squeeze(disk_.Review());
+  DM_RETURN_IF_ERROR(FlushLocked());
+  return data_.database->Squeeze(std::min(kAmple, disk_.Review()));
 }
 
 absl::StatusOr<std::shared_ptr<const admin::Snapshot>> Flusher::TakeSnapshot(format::Micros now) {

@@ -38,8 +38,8 @@ class Flusher {
 
   // `no_space` if it could not start, which does no harm. Any other failure goes to Health.
   absl::Status Flush();
-  // If the disk is full, gives it back what space it can of all that has been deleted.
-  absl::Status Reclaim();
+  // If the disk is full or nearly so, gives it back what space it can of all that has been deleted.
+  absl::Status Reclaim(bool after_deleting);
   // Writes back without flushing, so that the database alone holds the store as it is now.
   absl::StatusOr<std::shared_ptr<const admin::Snapshot>> TakeSnapshot(format::Micros now);
   // Brings the index of properties into line with the settings. REQUIRES: no call has been served.
@@ -51,6 +51,8 @@ class Flusher {
   bool Due() const;
   bool Idle();
   absl::Duration WaitForCompaction() const;
+  // These REQUIRE write_mutex_.
+  absl::Status FlushLocked();
   absl::StatusOr<format::Position> WriteBack(bool to_flush);
 
   const Budget& budget_;

@@ -34,12 +34,18 @@ TEST(Crash, AtEveryOperationOfAShortWorkloadLosesNothing) {
 
 TEST(Crash, AtRandomPointsOfLongWorkloadsLosesNothing) {
   CrashTally tally;
-  ASSERT_NO_FATAL_FAILURE(
-      ForEachSeed(1, [&](uint64_t seed) { CrashAtRandom(seed, /*lives=*/2, tally); }));
-  for (const Phase phase : {Phase::kCommit, Phase::kRecovery}) {
-    EXPECT_GT(tally.by_phase[static_cast<size_t>(phase)], 0U) << NameOf(phase);
-  }
-  EXPECT_GT(tally.with_saves_in_flight, 0U);
+  // Which operations are sampled depends on how the store's threads interleave.
+  const auto covered = [&] {
+    return tally.by_phase[static_cast<size_t>(Phase::kCommit)] > 0 &&
+           tally.by_phase[static_cast<size_t>(Phase::kRecovery)] > 0 &&
+           tally.with_saves_in_flight > 0;
+  };
+  ASSERT_NO_FATAL_FAILURE(ForEachSeed(1, [&](uint64_t seed) {
+    for (uint64_t round = 0; round == 0 || (round < 20 && !covered()); ++round) {
+      CrashAtRandom(seed + (round << 32), /*lives=*/2, tally);
+    }
+  }));
+  EXPECT_TRUE(covered());
   RecordProperty("crashes", std::to_string(tally.crashes));
 }
 

@@ -166,6 +166,40 @@ TEST(Journal, DamageToTheLastSyncPassesForATornWriteOnlyUntilTheJournalIsClosed)
   EXPECT_ERROR(Log::Open(disk), Error::kCorrupt, kFirstSegment);
 }
 
+TEST(Journal, AWholeSegmentOfZerosIsCorruptOnceTheIndexHasBeenWrittenSince) {
+  const auto disk = NewDisk();
+  const Log log = Must(Log::Open(disk));
+  log.Commit("first");
+  log.Append(std::string(Journal::kSmallestSegment, 'x'));  // For which it adds a segment.
+  ASSERT_OK(Must(disk->Open(kFirstSegment, io::OpenMode::kWrite))
+                ->Write(0, std::string(Journal::kSmallestSegment, '\0')));
+  EXPECT_ERROR(Log::Open(disk->AfterProcessDeath()), Error::kCorrupt, kFirstSegment);
+}
+
+TEST(Journal, AReaderThatArrivesInTheMiddleOfAChangeEndsBeforeIt) {
+  const auto disk = NewDisk();
+  const Log log = Must(Log::Open(disk));
+  log.Commit("first");
+  const Position end = log.Append(std::string(Journal::kSmallestSegment, 'x'));
+  std::optional<Segments> seen;
+  int writes = 0;
+  disk->SetHook([&](Operation operation, const std::string& /*path*/) {
+    if (operation != Operation::kWrite || ++writes != 2) return absl::OkStatus();
+    seen.emplace(Must(Segments::Load(disk, kDirectory)));
+    return seen->EndHere();
+  });
+  ASSERT_OK(log.journal->Await(end, Stage::kSynced));
+  disk->SetHook(nullptr);
+  log.Commit("last");
+
+  int changes = 0;
+  EXPECT_OK(Replay(seen.value(), /*from=*/0, [&](format::Change& /*change*/, Position /*end*/) {
+    ++changes;
+    return absl::OkStatus();
+  }));
+  EXPECT_EQ(changes, 1);
+}
+
 TEST(Journal, AMissingOrShortenedFileIsCorrupt) {
   const auto disk = NewDisk();
   Must(Log::Open(disk)).Commit("only");

@@ -70,6 +70,21 @@ TEST_F(BackingUp, ADamagedLatestBackupIsRefusedAndNoOlderOneTakenInItsPlace) {
   EXPECT_OK(Restore(1));
 }
 
+TEST_F(BackingUp, OneThatCouldNotBeRestoredIsRefusedAndDisplacesNoOther) {
+  OpenWithClock();
+  ASSERT_OK(Put(*owner_, 1, {.state = std::string(10'000, 'x') + "the first state"}));
+  ASSERT_OK(store_->Backup("/backups"));
+  Crash();
+  const auto whole = disk_->AfterProcessDeath();
+  for (const char* place : {kStorePath, "/backups"}) {
+    disk_ = whole->AfterProcessDeath();
+    Damage(".sst", "the first state", place);
+    EXPECT_ERROR(offline::Backup(disk_, kStorePath, "/backups", {.keep = 1}), Error::kCorrupt,
+                 place);
+    EXPECT_OK(disk_->Stat("/backups/meta/1"));
+  }
+}
+
 TEST_F(BackingUp, NeverWritesAmongOtherFiles) {
   OpenWithClock();
   EXPECT_ERROR(store_->Backup(kStorePath), Error::kInvalid, "not a directory of backups");

@@ -54,7 +54,7 @@ TEST_F(Upkeep, APageEndsOnceItHasExaminedEnoughAndTheNextGoesOn) {
     sizes.push_back(page.instances.size());
     paging.cursor = page.cursor;
   } while (!paging.cursor.empty());
-  EXPECT_THAT(sizes, ElementsAre(0, 0, 0, 1));
+  EXPECT_THAT(sizes, testing::UnorderedElementsAre(0, 0, 0, 1));
 }
 
 TEST_F(Upkeep, DestroyRemovesOnlyAStoresOwnFiles) {

@@ -82,6 +82,13 @@ TEST_F(RemoteOwner, IsNotToldOfALockBeforeItIsDurable) {
   EXPECT_OK(answer.Wait());
 }
 
+TEST_F(RemoteOwner, LosesNoSaveToAPowerCutEvenWithProcessDurability) {
+  OpenWithClock({.durability = Durability::kProcess});
+  ASSERT_OK(Do(command::Save{Load(1), {.state = "answered"}}));
+  CutPower();
+  EXPECT_EQ(Must(store_->Get(Id(1))).state, "answered");
+}
+
 TEST_F(RemoteOwner, ARepeatedSaveHasItsFirstAnswerAndNoSecondEffect) {
   const LockToken lock = Load(1);
   const command::Save refused{lock, {.state = "refused", .ack = 1}, /*request=*/1};

@@ -118,7 +118,7 @@ TEST_F(SqlCommands, ExportsBesideABusyWriterAreEachOneMoment) {
         json::ToRfc3339(absl::FromUnixSeconds(saves)), saves > 0 ? 1 : 0, id(saves + 1)));
     ++saves;
   };
-  send(R"({"op":"register","owner":"o","machine":"m"})");
+  send(R"({"op":"register","owner":"o","machine":"m","types":[]})");
   for (int number = 0; number < kRing; ++number) {
     send(absl::StrFormat(R"({"op":"create","owner":"o","lock":"%1$s","id":"%1$s","type":"t"})",
                          id(number)));

@@ -86,7 +86,7 @@ def cases():
 
 
 def operations():
-    yield {"op": "register", "owner": "o", "machine": "m"}
+    yield {"op": "register", "owner": "o", "machine": "m", "types": []}
     for id, text, due, real in cases():
         data = encoded(text.encode())
         yield {"op": "create", "owner": "o", "lock": id, "id": id, "type": text}
