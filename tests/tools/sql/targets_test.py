@@ -283,6 +283,8 @@ class TargetsTest(unittest.TestCase):
             skipped = set(tuples[1:-1])
             kept = [line for line in lines if line not in skipped]
             sample += "\n".join(kept) + "\nGO\n"
+        # Debian's sqlfluff is too old to know binary literals.
+        sample = re.sub(r"\b0x[0-9a-f]*\b", "0", sample)
         parsed = sqlfluff.core.Linter(config=sqlfluff.core.FluffConfig(
             overrides={"dialect": "tsql", "templater": "raw",
                        "large_file_skip_byte_limit": 0})).parse_string(sample)
