@@ -96,9 +96,14 @@ absl::StatusOr<format::ListedBackup> Backups::Find(std::optional<uint64_t> numbe
                    absl::StrFormat("there is no backup %d in %s", *number, directory_));
 }
 
-absl::StatusOr<BackupInfo> Backups::Add(const storage::Database& database,
+absl::StatusOr<BackupInfo> Backups::Add(const storage::Database& database, uint64_t identity,
                                         const BackupOptions& options,
                                         const std::function<absl::Status()>& interruption) {
+  if (!list_.backups.empty() && list_.identity != identity) {
+    return MakeError(Error::kInvalid,
+                     directory_ + " has the backups of another store: give each its own directory");
+  }
+  list_.identity = identity;
   // Or a backup that cannot be restored might displace the last that can.
   DM_RETURN_IF_ERROR(database.VerifyChecksums());
   // What a crash or a failure left may not be durable, so the new backup must share none of it.

@@ -33,8 +33,10 @@ class Backups {
   absl::StatusOr<format::ListedBackup> Find(std::optional<uint64_t> number) const;
   static BackupInfo Describe(const format::ListedBackup& backup);
 
-  // All of `database` has been flushed. `interruption` is as for storage::AddBackup.
-  absl::StatusOr<BackupInfo> Add(const storage::Database& database, const BackupOptions& options,
+  // All of `database` has been flushed. `identity` is its catalog's, and `interruption` is as for
+  // storage::AddBackup.
+  absl::StatusOr<BackupInfo> Add(const storage::Database& database, uint64_t identity,
+                                 const BackupOptions& options,
                                  const std::function<absl::Status()>& interruption);
 
  private:

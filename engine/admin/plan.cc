@@ -4,6 +4,7 @@
 #include <tuple>
 #include <utility>
 
+#include "engine/rules/filter.h"
 #include "format/index.h"
 
 namespace dormouse::admin {
@@ -47,7 +48,7 @@ Range OfProperty(const PropertyFilter& property) {
 }
 
 bool KindMatches(const Filter& filter, const format::KindT& kind) {
-  return (!filter.type || *filter.type == kind.type) &&
+  return rules::IsOfType(filter.type, kind.type) &&
          (!filter.version || *filter.version == kind.version);
 }
 

@@ -35,7 +35,8 @@ absl::StatusOr<BackupInfo> Backup(const Files& files, const std::string& path,
   DM_ASSIGN_OR_RETURN(auto backups, admin::Backups::OpenToAdd(files, directory));
   DM_ASSIGN_OR_RETURN(const auto capture, Capture::Take(files, path, *Clock::System()));
   DM_RETURN_IF_ERROR(capture->Flush());
-  return backups.Add(capture->database(), options, [] { return absl::OkStatus(); });
+  return backups.Add(capture->database(), capture->catalog().identity, options,
+                     [] { return absl::OkStatus(); });
 }
 
 absl::StatusOr<BackupInfo> Restore(const Files& files, const std::string& directory,

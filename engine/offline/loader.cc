@@ -74,6 +74,7 @@ class SortingLoader final : public Loader {
         numbers_(*files_, directory_ + "/100.scratch", memory_bytes / 16),
         early_(*files_, directory_ + "/100.scratch", memory_bytes / 16) {
     rules::KeepSettings(settings, catalog_);
+    catalog_.identity = InstanceId::Random().low;
     catalog_.indexed = rules::IndexedProperties(settings);
     for (size_t i = 0; i < rows_.size(); ++i) {
       const size_t share = static_cast<Family>(i) == Family::kBlobs ? 4 : 8;

@@ -63,6 +63,7 @@ void Catalog::Keep(const format::Receipt& receipt) {
 absl::Status Catalog::Apply(const format::CatalogT& edit) {
   number_limit_ = std::max(number_limit_, edit.number_limit);
   fence_base_ = std::max(fence_base_, edit.fence_base);
+  if (edit.identity != 0) identity_ = edit.identity;
   if (edit.owner_mask != 0) owner_mask_ = edit.owner_mask;
   for (const auto& setting : edit.settings) {
     Options options{.settings = settings_};
@@ -94,6 +95,7 @@ format::CatalogT Catalog::Snapshot() const {
   format::CatalogT whole;
   whole.number_limit = number_limit_;
   whole.fence_base = fence_base_;
+  whole.identity = identity_;
   whole.owner_mask = owner_mask_;
   KeepSettings(settings_, whole);
   for (const auto& [number, kind] : kinds_) {

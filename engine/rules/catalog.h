@@ -46,6 +46,7 @@ class Catalog {
   const StoreSettings& settings() const { return settings_; }
   uint64_t number_limit() const { return number_limit_; }
   uint64_t fence_base() const { return fence_base_; }
+  uint64_t identity() const { return identity_; }
   uint64_t owner_mask() const { return owner_mask_; }
 
   // Null if there is none.
@@ -83,6 +84,7 @@ class Catalog {
   StoreSettings settings_ = StoreSettings::Defaults();
   uint64_t number_limit_ = 1;
   uint64_t fence_base_ = 0;
+  uint64_t identity_ = 0;
   uint64_t owner_mask_ = 0;
   absl::node_hash_map<uint64_t, format::KindT> kinds_;
   KindsByName kinds_by_name_;

@@ -1,4 +1,5 @@
 #include "dormouse/status_macros.h"
+#include "engine/rules/filter.h"
 #include "engine/rules/lifecycle.h"
 #include "engine/rules/records.h"
 #include "engine/rules/rules.h"
@@ -66,7 +67,7 @@ bool IsPurgeable(const PurgeFilter& filter, format::Micros latest, const Draft& 
   const bool finished =
       IsCompleted(head) ? filter.completed : filter.uninitialized && !head.initialized();
   return finished && instance.hold.owner() == 0 && head.saved() <= latest &&
-         (!filter.type || draft.KindOf(instance).type == *filter.type);
+         IsOfType(filter.type, draft.KindOf(instance).type);
 }
 
 void Purge(Draft& draft, Working& instance) {

@@ -48,13 +48,18 @@ bool Is(const auto& wanted, const auto& actual) { return !wanted || *wanted == a
 
 }  // namespace
 
+bool IsOfType(const std::optional<std::string>& wanted, const std::string& type) {
+  constexpr size_t kGuidLength = 36;
+  return Is(wanted, type) || (type.size() == kGuidLength && type == HashedName(*wanted).ToString());
+}
+
 bool Matches(const Filter& filter, const Summary& instance, absl::Time now) {
   const auto holds = [&](const std::string& key) {
     return std::ranges::binary_search(instance.keys, key) ||
            std::ranges::binary_search(instance.completed_keys, key);
   };
   const auto meets = [&](const PropertyFilter& property) { return Meets(property, instance); };
-  return Is(filter.type, instance.type) && Is(filter.version, instance.version) &&
+  return IsOfType(filter.type, instance.type) && Is(filter.version, instance.version) &&
          Is(filter.status, instance.status) && Is(filter.initialized, instance.initialized) &&
          Is(filter.suspended, instance.suspended) &&
          Is(filter.suspension_reason, instance.suspension_reason) &&

@@ -138,7 +138,8 @@ absl::StatusOr<BackupInfo> Clerk::BackUp(const command::Backup& command) {
   DM_ASSIGN_OR_RETURN(
       const auto database,
       storage::Database::Open(pinned, directory, /*cache_bytes=*/0, storage::Use::kRead));
-  return backups.Add(*database, command.options, [this] { return health_.closing().status(); });
+  return backups.Add(*database, parts_.data.image->catalog().identity(), command.options,
+                     [this] { return health_.closing().status(); });
 }
 
 absl::StatusOr<Reply> Clerk::GatherStats() {

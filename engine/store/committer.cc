@@ -55,6 +55,7 @@ void Committer::Begin(const StoreSettings& given, format::Micros now) {
   const auto nanoseconds = static_cast<uint64_t>(1000 * std::clamp<int64_t>(now, 0, kLatestBase));
   edit.fence_base = nanoseconds - std::min(nanoseconds, next_number_);
   edit.owner_mask = InstanceId::Random().low | uint64_t{1} << 63;
+  if (data_.image->catalog().identity() == 0) edit.identity = InstanceId::Random().low;
   Commit(change, Effect::kRelease, next_number_);
 }
 

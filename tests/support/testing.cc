@@ -37,9 +37,17 @@ ScratchDirectory::~ScratchDirectory() {
   std::filesystem::remove_all(path_, ignored);
 }
 
+bool Sanitized() {
+#ifdef __has_feature
+  return __has_feature(address_sanitizer) != 0 || __has_feature(thread_sanitizer) != 0;
+#else
+  return false;
+#endif
+}
+
 std::vector<uint64_t> Seeds(uint64_t count) {
   uint64_t first = 1;
-  uint64_t last = count;
+  uint64_t last = Sanitized() ? (count + 3) / 4 : count;
   if (const char* chosen = std::getenv("DORMOUSE_SEEDS")) {
     const std::string range = chosen;
     first = std::stoull(range);

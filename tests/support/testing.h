@@ -63,7 +63,11 @@ class ScratchDirectory {
   std::string path_;
 };
 
-// The seeds of a property test: 1 to `count`, or what DORMOUSE_SEEDS says ("17" or "100-200").
+// Whether this build has a sanitizer, and so is many times slower.
+bool Sanitized();
+
+// The seeds of a property test: 1 to `count`, or a quarter of those if Sanitized, or what
+// DORMOUSE_SEEDS says ("17" or "100-200").
 std::vector<uint64_t> Seeds(uint64_t count);
 
 }  // namespace dormouse::test

@@ -7,6 +7,7 @@
 #include "dormouse/status_macros.h"
 #include "tools/cli/command.h"
 #include "tools/cli/filters.h"
+#include "tools/cli/lookup.h"
 #include "tools/cli/stores.h"
 #include "tools/cli/words.h"
 #include "tools/terminal/output.h"
@@ -135,6 +136,10 @@ void AddList(Commands& commands) {
     DM_ASSIGN_OR_RETURN(const auto reader, OpenToRead(store));
     DM_ASSIGN_OR_RETURN(Filter filter, options.Parse(reader->info().now));
     filter.key = key;
+    if (const auto guid = InstanceId::Parse(key.value_or("")); guid.ok()) {
+      DM_ASSIGN_OR_RETURN(const std::optional<Summary> holder, FindByKey(*reader, *key));
+      if (!holder) filter.key = guid->ToString();
+    }
     if (!style.count) return PrintMatches(*reader, filter, style, InstanceColumns(), InstanceRow);
     DM_ASSIGN_OR_RETURN(const uint64_t count, reader->Count(filter));
     return terminal::PrintJson(count);

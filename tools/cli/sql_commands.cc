@@ -64,6 +64,14 @@ class TableAnswers final : public sql::Answers {
   std::optional<terminal::Table> table_;
 };
 
+std::nullopt_t JsonForm(sql::Null /*null*/) { return std::nullopt; }
+Bytes JsonForm(sql::Blob blob) { return blob.bytes; }
+json::Prose JsonForm(std::string_view text) { return {text}; }  // It is marked already.
+template <class Value>
+Value JsonForm(Value value) {
+  return value;
+}
+
 class JsonAnswers final : public sql::Answers {
  public:
   // A reader of JSON would keep only one of two members with the same name.
@@ -84,7 +92,8 @@ class JsonAnswers final : public sql::Answers {
     json::Writer writer(line);
     writer.OpenObject();
     for (size_t index = 0; index < row.size(); ++index) {
-      std::visit([&](auto value) { writer.Member(names_[index], JsonForm(value)); }, row[index]);
+      const std::string& name = names_[index];
+      std::visit([&](auto value) { writer.Member(name, JsonForm(value)); }, row[index]);
     }
     writer.CloseObject();
     return terminal::Print(line + '\n');
@@ -93,11 +102,6 @@ class JsonAnswers final : public sql::Answers {
   absl::Status End() override { return absl::OkStatus(); }
 
  private:
-  static std::nullopt_t JsonForm(sql::Null /*null*/) { return std::nullopt; }
-  static Bytes JsonForm(sql::Blob blob) { return blob.bytes; }
-  static json::Prose JsonForm(std::string_view text) { return {text}; }  // It is marked already.
-  static auto JsonForm(auto value) { return value; }
-
   std::vector<std::string> names_;
 };
 
@@ -246,7 +250,14 @@ struct ImportArguments {
 absl::StatusOr<sql::Imported> Import(const std::string& store, const ImportArguments& arguments) {
   constexpr uint64_t kMostListed = 20;
   DM_ASSIGN_OR_RETURN(Location location, Locate(store));
+  std::error_code ignored;
+  const bool from_folder = std::filesystem::is_directory(arguments.from, ignored);
   if (arguments.max_state_bytes) {
+    if (!from_folder) {
+      return MakeError(
+          Error::kInvalid,
+          "--max-state-bytes is for a folder of tables; an export has its own settings");
+    }
     DM_RETURN_IF_ERROR(SetByName(location.options, "max_state_bytes", *arguments.max_state_bytes));
   }
   terminal::ProgressBar reading("Reading");
@@ -267,11 +278,9 @@ absl::StatusOr<sql::Imported> Import(const std::string& store, const ImportArgum
   const auto fill = [&](sql::Staging& staging) {
     return sql::ReadSavedFolder(arguments.from, staging, reading.Callback());
   };
-  std::error_code ignored;
   absl::StatusOr<sql::Imported> imported =
-      std::filesystem::is_directory(arguments.from, ignored)
-          ? sql::ImportTables(fill, location.path, options)
-          : sql::ImportExport(arguments.from, location.path, options);
+      from_folder ? sql::ImportTables(fill, location.path, options)
+                  : sql::ImportExport(arguments.from, location.path, options);
   if (refusals == 0 || ErrorOf(imported.status()) != Error::kInvalid) return imported;
   const bool all_listed = arguments.dry_run || refusals <= kMostListed;
   return MakeError(

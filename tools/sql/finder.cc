@@ -1,6 +1,7 @@
 #include "tools/sql/finder.h"
 
 #include <algorithm>
+#include <set>
 #include <string>
 
 #include "absl/strings/ascii.h"
@@ -84,10 +85,12 @@ absl::StatusOr<std::vector<InstanceId>> Finder::BySurrogate(int64_t surrogate) {
 
 absl::StatusOr<std::vector<InstanceId>> Finder::ByKeyGuid(InstanceId guid) {
   if (!keys_) {
+    std::set<InstanceId> holders;
     for (const std::string& key : {guid.ToString(), absl::AsciiStrToUpper(guid.ToString())}) {
       DM_ASSIGN_OR_RETURN(const Listing listing, reader_.List({.key = key}, {}));
-      if (!listing.instances.empty()) return IdsIn(listing);
+      for (const Summary& holder : listing.instances) holders.insert(holder.id);
     }
+    if (!holders.empty()) return std::vector(holders.begin(), holders.end());
   }
   return LookUp(SurrogateOf(guid), keys_, [](const WholeInstance& instance, Index& index) {
     for (const auto* keys : {&instance.keys, &instance.completed_keys}) {

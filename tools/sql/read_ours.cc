@@ -95,8 +95,7 @@ class OurReader {
     std::vector<std::pair<int64_t, T>> numbered;
     while (NextOfThis(rows)) numbered.emplace_back(rows.template Get<int64_t>("Ordinal"), read());
     const auto ordinal = &std::pair<int64_t, T>::first;
-    if (!std::ranges::is_sorted(numbered, {}, ordinal))
-      std::ranges::stable_sort(numbered, {}, ordinal);
+    if (!std::ranges::is_sorted(numbered, {}, ordinal)) std::ranges::sort(numbered, {}, ordinal);
     values.reserve(numbered.size());
     for (auto& item : numbered) values.push_back(std::move(item.second));
   }

@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "dormouse/errors.h"
 #include "dormouse/status_macros.h"
@@ -50,6 +51,12 @@ class SqliteSession final : public Session {
       if (!statement.ok()) return denied_ ? OnlyReads() : statement.status();
       if (*statement == nullptr) continue;
       if (sqlite3_stmt_readonly(statement->get()) == 0) return OnlyReads();
+      // SQLite tells of no read where a table's only use is in USING or a NATURAL JOIN.
+      const std::string lower = absl::AsciiStrToLower(sqlite3_sql(statement->get()));
+      for (const TableInfo& table : kTables) {
+        if (absl::StrContains(lower, absl::AsciiStrToLower(std::string(table.name))))
+          named_.insert(OriginOf(table.table));
+      }
       for (const Origin origin : std::exchange(named_, {})) DM_RETURN_IF_ERROR(Fill(origin));
       DM_RETURN_IF_ERROR(Answer(statement->get(), answers));
     }

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <initializer_list>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -8,6 +9,7 @@
 #include "absl/strings/str_format.h"
 #include "dormouse/errors.h"
 #include "dormouse/status_macros.h"
+#include "tools/sql/schema.h"
 #include "tools/sql/transact.h"
 
 namespace dormouse::sql {
@@ -56,6 +58,22 @@ std::vector<Token> Tokens(std::string_view text) {
   return tokens;
 }
 
+// Of the first column that has this name, in a table or a view.
+std::optional<Type> TypeOfColumn(std::string name) {
+  std::erase_if(name, [](char c) { return c == '[' || c == ']' || c == '"'; });
+  if (absl::EqualsIgnoreCase(name, "LastUpdatedTime")) return Type::kDatetime;
+  for (const TableInfo& table : kTables) {
+    for (const Column& column : table.columns) {
+      if (absl::EqualsIgnoreCase(name, std::string(column.name))) return column.type;
+    }
+  }
+  return std::nullopt;
+}
+
+bool IsComparison(const Token& token) {
+  return token.text.size() == 1 && absl::StrContains("<>=!", token.text[0]);
+}
+
 class Rewriter {
  public:
   explicit Rewriter(std::string_view text) : tokens_(Tokens(text)) {}
@@ -65,6 +83,7 @@ class Rewriter {
     for (; at_ < tokens_.size(); ++at_) {
       DM_RETURN_IF_ERROR(RefuseTraps());
       RewriteWords();
+      ConvertLiteral();
       DM_RETURN_IF_ERROR(MoveTop(out));
       out.append(tokens_[at_].space).append(tokens_[at_].text);
     }
@@ -94,8 +113,13 @@ class Rewriter {
   }
 
   absl::Status RefuseTraps() const {
-    if (Is(0, {"GETUTCDATE", "GETDATE", "SYSUTCDATETIME"}) && Is(3, {"+", "-"})) {
-      return MakeError(Error::kInvalid, "a time is text here: use DATEADD to add to one");
+    const auto is_time = [&] {
+      const std::optional<Type> type = TypeOfColumn(Text(0));
+      return type == Type::kDatetime || type == Type::kInstant || Is(0, {"CURRENT_TIMESTAMP"});
+    };
+    if ((Is(0, {"GETUTCDATE", "GETDATE", "SYSUTCDATETIME"}) && Is(3, {"+", "-"})) ||
+        (Is(1, {"+", "-"}) && is_time())) {
+      return MakeError(Error::kInvalid, "a time is text here: use DATEADD or DATEDIFF");
     }
     if (Is(0, {"CAST"}) && Is(1, {"("})) {
       size_t ahead = 2;
@@ -126,12 +150,54 @@ class Rewriter {
       Drop(0, 3);
     } else if (Is(1, {"."}) && Is(2, {absl::StrFormat("[%s]", kSchemaName).c_str()})) {
       Drop(0, 2);
-    } else if (Is(0, {"AS"}) && Is(1, {"datetime", "datetime2", "uniqueidentifier"}) &&
-               Is(2, {")"})) {
+    } else if (Is(0, {"AS"}) && Is(1, {"datetime", "uniqueidentifier"}) && Is(2, {")"})) {
+      Set(1, "TEXT");
+    } else if (Is(0, {"AS"}) && Is(1, {"datetime2", "datetimeoffset"}) && Is(2, {"(", ")"})) {
       Set(1, "TEXT");
     } else if (Is(0, {"varchar", "nvarchar", "varbinary"}) && Is(1, {"("}) && Is(2, {"max"})) {
       Set(0, Is(0, {"varbinary"}) ? "BLOB" : "TEXT");
       Drop(1, Is(3, {")"}) ? 3 : 0);
+    }
+  }
+
+  // The nearest token of what this one is compared with, or null.
+  const Token* Comparand() const {
+    const auto is = [&](size_t at, std::initializer_list<const char*> words) {
+      return std::ranges::any_of(
+          words, [&](const char* word) { return absl::EqualsIgnoreCase(tokens_[at].text, word); });
+    };
+    const auto before = [&](size_t at) {
+      while (at > 0 && tokens_[--at].text.empty()) continue;
+      return at;
+    };
+    size_t at = before(at_);
+    if (is(at, {"AND"}) && is(before(before(at)), {"BETWEEN"})) at = before(before(at));
+    if (IsComparison(tokens_[at]) || is(at, {"BETWEEN"})) {
+      while (at > 0 && (IsComparison(tokens_[at]) || is(at, {"BETWEEN", "NOT"}))) at = before(at);
+      return &tokens_[at];
+    }
+    at = at_ + 1;
+    if (!IsComparison(tokens_[at])) return nullptr;
+    while (IsComparison(tokens_[at])) ++at;
+    while (at + 2 < tokens_.size() && is(at + 1, {"."})) at += 2;
+    return &tokens_[at];
+  }
+
+  // SQL Server converts text to the type of what it is compared with.
+  void ConvertLiteral() {
+    const std::string& literal = Text(0);
+    if (literal.size() < 2 || literal.front() != '\'' || Text(1).starts_with('\'')) return;
+    const Token* comparand = Comparand();
+    if (comparand == nullptr) return;
+    const std::string text = literal.substr(1, literal.size() - 2);
+    const std::optional<Type> type = TypeOfColumn(comparand->text);
+    if (type == Type::kBit && Is(0, {"'true'", "'false'"})) {
+      Set(0, Is(0, {"'true'"}) ? "1" : "0");
+    } else if (type == Type::kGuid && text.starts_with('{') && text.ends_with('}')) {
+      Set(0, absl::StrFormat("'%s'", text.substr(1, text.size() - 2)));
+    } else if (!type && ParseTime(text)) {
+      Set(0, literal +
+                 " COLLATE instant");  // A column has its collation, and what is computed has none.
     }
   }
 

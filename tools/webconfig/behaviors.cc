@@ -4,6 +4,7 @@
 #include <deque>
 #include <filesystem>
 #include <fstream>
+#include <map>
 #include <set>
 #include <system_error>
 #include <utility>
@@ -116,7 +117,11 @@ class SiteReader {
   }
 
   absl::StatusOr<Site> Finish() && {
-    std::ranges::stable_sort(layers_, {}, [](const Layer& layer) { return layer.place.size(); });
+    // A stable sort. Clang finds a deprecated call in libstdc++ 12's.
+    std::multimap<size_t, Layer> by_depth;
+    for (const Layer& layer : layers_) by_depth.emplace(layer.place.size(), layer);
+    layers_.clear();
+    for (const auto& [depth, layer] : by_depth) layers_.push_back(layer);
     std::set<Place> places;
     for (const Layer& layer : layers_) places.insert(layer.place);
     for (const Place& place : places) {

@@ -279,7 +279,8 @@ TEST(Contract, HoldsOnASimulatedDiskThroughCrashes) {
   for (const uint64_t seed : seeds) {
     ASSERT_NO_FATAL_FAILURE(Play(seed, std::make_shared<SimulatedDisk>(), "/store", coverage));
   }
-  if (seeds.size() == 1) return;  // One seed, chosen to study a failure, need not reach everything.
+  // One seed, chosen to study a failure, need not reach everything, nor need a sanitizer's few.
+  if (seeds.size() == 1 || Sanitized()) return;
   for (const auto& [name, count] : coverage.seen) EXPECT_GT(count, 0) << name;
   for (const char* event : {"a power cut", "a process death", "a crash took back a lock"}) {
     EXPECT_TRUE(coverage.seen.contains(event)) << event;

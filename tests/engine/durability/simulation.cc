@@ -41,7 +41,8 @@ class Simulation {
     for (CutPoint& cut : history_.TakeCuts()) {
       Crash crash{.cut = std::move(cut)};
       if (!sampled_ || random_() % 6 != 0) crash.power_cut = random_();
-      Examine(crash);
+      // The release build examines every one. A sanitizer needs only to see each path taken.
+      if (!Sanitized() || seen_[static_cast<size_t>(crash.cut.phase)]++ % 12 == 0) Examine(crash);
       crashes_.push_back(std::move(crash));
     }
   }
@@ -106,6 +107,7 @@ class Simulation {
   Workload workload_;
   Inquest inquest_;
   std::vector<Crash> crashes_;  // Since the one that the workload last carried on from.
+  decltype(CrashTally::by_phase) seen_{};
   CrashTally& tally_;
 };
 

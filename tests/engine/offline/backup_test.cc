@@ -85,6 +85,18 @@ TEST_F(BackingUp, OneThatCouldNotBeRestoredIsRefusedAndDisplacesNoOther) {
   }
 }
 
+TEST_F(BackingUp, ADirectoryIsForOneStoreAndThoseRestoredFromIt) {
+  OpenWithClock();
+  ASSERT_OK(store_->Backup("/backups"));
+  ASSERT_OK(Restore());
+  EXPECT_EQ(Must(offline::Backup(disk_, "/new", "/backups")).number, 2U);
+  Store other = Must(Store::Wrap(Must(engine::Open(disk_, "/other", {}))));
+  EXPECT_ERROR(other.Backup("/backups", {.keep = 1}), Error::kInvalid, "another store");
+  EXPECT_ERROR(offline::Backup(disk_, "/other", "/backups"), Error::kInvalid, "another store");
+  OpenWithClock();
+  EXPECT_EQ(Must(store_->Backup("/backups")).number, 3U);
+}
+
 TEST_F(BackingUp, NeverWritesAmongOtherFiles) {
   OpenWithClock();
   EXPECT_ERROR(store_->Backup(kStorePath), Error::kInvalid, "not a directory of backups");

@@ -57,6 +57,17 @@ TEST_F(Upkeep, APageEndsOnceItHasExaminedEnoughAndTheNextGoesOn) {
   EXPECT_THAT(sizes, testing::UnorderedElementsAre(0, 0, 0, 1));
 }
 
+TEST_F(Upkeep, AFilterByTypeTakesItsHashToo) {
+  OpenWithClock();
+  for (const std::string& type :
+       {std::string("order"), HashedName("order").ToString(), HashedName("other").ToString()}) {
+    ASSERT_OK(Must(owner_->Create(InstanceId::Random(), type)).lock.Release());
+  }
+  EXPECT_EQ(Must(store_->Count({.type = "order"})), 2U);
+  EXPECT_EQ(Must(store_->List({.type = "order"})).instances.size(), 2U);
+  EXPECT_EQ(Must(store_->Purge({.type = "order"})).instances, 2U);
+}
+
 TEST_F(Upkeep, DestroyRemovesOnlyAStoresOwnFiles) {
   OpenWithClock();
   PutEverything();

@@ -209,6 +209,29 @@ TEST_F(Query, PromotedTextComparesAsItsNumberAndStaysText) {
   EXPECT_THAT(Rows("SELECT 1 FROM InstancePromotedProperties WHERE Value2 = 7"), IsEmpty());
 }
 
+TEST_F(Query, ALiteralIsConvertedToWhatItIsComparedWith) {
+  for (const std::string& condition : Lines{
+           "DATEADD(hour, 1, PendingTimer) = '2030-01-01T01:07:00'",
+           "N'20300101 01:07' = DATEADD(hour, 1, PendingTimer)",
+           "CAST(PendingTimer AS datetime2(3)) BETWEEN '2030-01-01T00:07' AND '2030-01-01T00:07'",
+           "InstanceId = '{" + absl::AsciiStrToUpper(seventh_) + "}' AND IsSuspended <> 'True'",
+       }) {
+    EXPECT_EQ(One("SELECT InstanceId FROM Instances WHERE " + condition), seventh_) << condition;
+  }
+  EXPECT_EQ(One("SELECT max(PendingTimer) > '20300101' FROM Instances"), "1");
+  EXPECT_EQ(One("SELECT count(*) FROM Instances i WHERE 'true' = i.[IsSuspended]"), "1");
+  for (const char* sum : {"CURRENT_TIMESTAMP - 1", "PendingTimer - CreationTime"}) {
+    EXPECT_ERROR(Try(absl::StrFormat("SELECT %s FROM Instances", sum)), Error::kInvalid,
+                 "DATEDIFF");
+  }
+}
+
+TEST_F(Query, ATableThatOnlyUsingReadsHasItsRows) {
+  EXPECT_EQ(One("SELECT count(i.Id) FROM InstancesTable i JOIN DefinitionIdentityTable "
+                "USING (SurrogateIdentityId)"),
+            "300");
+}
+
 TEST_F(Query, HasTheUsualTransactSql) {
   EXPECT_EQ(
       One("SELECT count(*) FROM Instances WHERE PendingTimer < DATEADD(hh, -11, GETUTCDATE())"),
