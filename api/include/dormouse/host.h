@@ -17,6 +17,8 @@
 
 namespace dormouse {
 
+class Peers;
+
 namespace host {
 class Dispatcher;
 }  // namespace host
@@ -24,8 +26,13 @@ class Dispatcher;
 struct HostOptions {
   std::string machine{};  // If empty, this machine's host name.
   std::string address{};  // Optional. `locked` quotes it.
+  // In a farm, its way to the other hosts (dormouse/peers.h), which gives it its `address`. A call
+  // for an instance that is idle on another host makes that release it. If the instance is pinned
+  // or busy there, the call is forwarded.
+  std::shared_ptr<Peers> peers{};
   HostSettings settings{};
-  // A host always waits for a lock, so a `locked_action` of `none` counts as `wait`.
+  // A host always waits for a lock, so a `locked_action` of `none` counts as `wait`. With `peers`
+  // it is ignored: the host asks the holder, and tries again after growing delays.
   LockSettings locks{};
   uint64_t threads = 4;  // For handlers. From 1 to 1,024.
   // Instances in memory. To make room, the longest idle is unloaded early.

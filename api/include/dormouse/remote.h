@@ -19,6 +19,9 @@
 
 namespace dormouse {
 
+class Peers;
+class Reader;
+
 namespace remote {
 class Service;
 }  // namespace remote
@@ -50,19 +53,24 @@ struct Credentials {
 //   cut off for long enough. Owners and their locks outlive a restart of the server.
 // - When the connection breaks, it makes another and repeats its calls, each to take effect once.
 //   Those that cannot be repeated give `outcome_unknown`: a post with no message id, Repost,
-//   Control, Purge, Backup, and a save whose owner has lapsed meanwhile. Snapshots end.
+//   Control, Purge, Backup, and a save whose owner has ended meanwhile. A repeated post may be
+//   called a duplicate of itself. Snapshots end.
 // - Close unregisters its own owners, and leaves the server's store open.
 struct ConnectOptions {
   Credentials credentials{};
   // How long Connect waits for an answer. A refusal by the network is reported at once.
   absl::Duration connect_timeout = absl::Seconds(10);
-  // How long any call waits for a lost server to come back, and a blocking call for an overloaded
-  // one. It then gives `busy`, or `outcome_unknown` if it may have taken effect.
+  // How long calls wait for a lost server to come back, from its loss, and a blocking call for an
+  // overloaded one. They then give `busy`, or `outcome_unknown` if they may have taken effect.
   absl::Duration busy_timeout = absl::Seconds(30);
-  // Whether to obey grpc_proxy, https_proxy and http_proxy. Only ever with TLS.
-  bool use_proxy = false;
   bool polled = false;  // As in Options.
 };
+
+// As Reader::Open (dormouse/admin.h), which the server does for it. Refuses as Store::Connect, and
+// with `busy` past `max_readers`. If the connection breaks, its calls give `io_error`. The visitor
+// of a ForEach must not use it.
+absl::StatusOr<std::unique_ptr<Reader>> ConnectReader(const std::string& address,
+                                                      const ConnectOptions& options = {});
 
 struct ServerOptions {
   std::string address{};  // If empty, the store's DefaultAddress. Port 0 takes any that is free.
@@ -74,6 +82,7 @@ struct ServerOptions {
   uint64_t max_request_bytes = 128 << 20;  // Of one call, which is else `too_large`. Up to 1 GiB.
   uint64_t max_waiting_calls = 100'000;    // Those that may wait. One more is `busy`.
   uint64_t max_snapshots = 64;             // One more is `too_large`.
+  uint64_t max_readers = 4;                // Each has a thread, and a copy of the journal.
   // Of the answers that one client has yet to read. Past this, a large answer is `busy`.
   uint64_t max_unsent_bytes = 128 << 20;
   // How long Stop waits for clients to take their last answers.
@@ -100,11 +109,23 @@ class Server {
   void Stop();
 
  private:
-  Server(std::unique_ptr<remote::Service> service, std::string address);
+  explicit Server(std::unique_ptr<remote::Service> service);
 
   std::unique_ptr<remote::Service> service_;
   std::string address_;
 };
+
+struct PeerOptions {
+  std::string address{};  // Where to listen. Port 0 takes any that is free.
+  // Where other hosts find this one, if not there. Needed to listen on 0.0.0.0 or [::].
+  std::string advertised{};
+  Credentials credentials{};
+  // How long another host may be silent before it counts as dead. From 100 ms to an hour.
+  absl::Duration patience = absl::Seconds(5);
+};
+
+// For HostOptions::peers. Refuses as Server::Start.
+absl::StatusOr<std::shared_ptr<Peers>> ListenForPeers(const PeerOptions& options);
 
 // For tests. Serves `store` at its DefaultAddress, and returns a client whose Close also stops the
 // server and closes `store`. Every call crosses the socket. Since its owners share the store's

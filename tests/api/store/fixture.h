@@ -2,12 +2,14 @@
 #define DORMOUSE_TESTS_API_STORE_FIXTURE_H_
 
 #include <cstdint>
+#include <cstdlib>
 #include <functional>
 #include <memory>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "dormouse/remote.h"
 #include "dormouse/store.h"
 #include "tests/api/store/watching.h"
 #include "tests/support/testing.h"
@@ -16,13 +18,20 @@ namespace dormouse::test {
 
 constexpr InstanceId Id(uint64_t number) { return {0, number}; }
 
+// With DORMOUSE_THROUGH_SERVER set, the result is a client of a server of the store.
+inline Store OpenUnderTest(const std::string& path, Options options) {
+  if (std::getenv("DORMOUSE_THROUGH_SERVER") == nullptr) return Must(Store::Open(path, options));
+  const bool polled = std::exchange(options.polled, false);
+  return Must(ThroughServer(Must(Store::Open(path, options)), polled));
+}
+
 // An open store on real files with a manual clock, and one owner, "web-1", that serves "order".
 class StoreFixture : public ::testing::Test {
  protected:
   // Closes the store and opens it again with `options`, as they are, and a new "web-1".
   void Reopen(const Options& options) {
     EXPECT_OK(store_.Close());
-    store_ = Must(Store::Open(path_, options));
+    store_ = OpenUnderTest(path_, options);
     owner_ = Register("web-1");
   }
 
@@ -62,7 +71,7 @@ class StoreFixture : public ::testing::Test {
   const ScratchDirectory scratch_;
   const std::string path_ = scratch_ / "store";
   const std::shared_ptr<ManualClock> clock_ = std::make_shared<ManualClock>(kStart);
-  Store store_ = Must(Store::Open(path_, {.clock = clock_}));
+  Store store_ = OpenUnderTest(path_, {.clock = clock_});
   Owner owner_ = Register("web-1");
 };
 
