@@ -33,13 +33,15 @@ bool LetsGo(const Command& command) {
 }
 
 bool IsRepeatable(const Command& command) {
-  if (const auto* post = std::get_if<command::Post>(&command)) return !post->message.message_id.empty();
+  if (const auto* post = std::get_if<command::Post>(&command))
+    return !post->message.message_id.empty();
   return !IsAny<command::Repost, command::Control, command::Purge, command::Backup>(command);
 }
 
 size_t WeightOf(const Command& command) {
   size_t bytes = sizeof command;
-  if (const auto* post = std::get_if<command::Post>(&command)) bytes += post->message.payload.size();
+  if (const auto* post = std::get_if<command::Post>(&command))
+    bytes += post->message.payload.size();
   if (const auto* save = std::get_if<command::Save>(&command)) {
     const Changes& changes = save->changes;
     bytes += changes.state ? changes.state->size() : 0;
@@ -124,8 +126,8 @@ bool Client::Submit(Command&& command, Completion& completion, Caller caller) {
 
 void Client::Add(Turn& turn, Command&& command, Completion* completion, bool patient) {
   const uint64_t tag = next_tag_++;
-  const auto call =
-      calls_.emplace_hint(calls_.end(), tag, Call{std::move(command), completion, turn.now, patient});
+  const auto call = calls_.emplace_hint(calls_.end(), tag,
+                                        Call{std::move(command), completion, turn.now, patient});
   Command& kept = call->second.command;
   weight_ += call->second.weight = WeightOf(kept);
   if (const absl::Duration* wait = WaitOf(kept)) call->second.wait_ends = turn.now + *wait;
@@ -242,7 +244,8 @@ void Client::OnAnswer(uint64_t tag, absl::Status status, Reply&& reply) {
   if (rejoined && !status.ok() && error != Error::kLeaseExpired) Break(status);
   if (!status.ok()) {
     Fail(turn, call, std::move(status));
-  } else if (auto node = Remove(call, absl::OkStatus(), reply, turn.now); node.mapped().completion) {
+  } else if (auto node = Remove(call, absl::OkStatus(), reply, turn.now);
+             node.mapped().completion) {
     turn.lock.unlock();
     node.mapped().completion->Complete(absl::OkStatus(), std::move(reply));
     node = {};
@@ -273,7 +276,8 @@ void Client::OnEnd(const absl::Status& status) {
     if (doubtful) holdings_.Unheard(lost.command);
     const bool stale = lost.completion == nullptr && !IsAny<command::Unregister>(lost.command);
     if (stale || (doubtful && !IsRepeatable(lost.command))) {
-      Fail(turn, call, MakeError(Error::kBusy, "it is not safe to repeat: " + std::string(trouble_.message())));
+      Fail(turn, call,
+           MakeError(Error::kBusy, "it is not safe to repeat: " + std::string(trouble_.message())));
     }
   }
   changed_.notify_all();
@@ -297,7 +301,8 @@ absl::Duration Client::KeepReady(Turn& turn) {
   if (turn.now >= retry_at_) {
     for (const uint64_t tag : std::exchange(retries_, {})) SendAgain(turn, calls_.find(tag));
   }
-  return std::min(holdings_.next_renewal(), retries_.empty() ? absl::InfiniteDuration() : retry_at_);
+  return std::min(holdings_.next_renewal(),
+                  retries_.empty() ? absl::InfiniteDuration() : retry_at_);
 }
 
 absl::Duration Client::KeepLost(Turn& turn) {
@@ -325,14 +330,15 @@ absl::Duration Client::KeepLost(Turn& turn) {
     if (closing_ && needless) {
       Fail(turn, call, StoreClosed());
     } else if (turn.now >= give_up_at) {
-      Fail(turn, call, MakeError(Error::kBusy, "the server is lost: " + std::string(trouble_.message())));
+      Fail(turn, call,
+           MakeError(Error::kBusy, "the server is lost: " + std::string(trouble_.message())));
     }
   }
   return std::min(phase_ == Phase::kLost ? redial_at_ : absl::InfiniteDuration(),
                   turn.now < give_up_at ? give_up_at : absl::InfiniteDuration());
 }
 
-absl::Status Client::Close() {
+absl::Status Client::Close(bool unregister) {
   const std::lock_guard closing(close_mutex_);
   const auto all_answered = [this] { return calls_.empty(); };
   {
@@ -342,7 +348,7 @@ absl::Status Client::Close() {
     changed_.notify_all();
     changed_.wait(turn.lock, all_answered);
     for (const OwnerId owner : holdings_.owners()) {
-      Add(turn, command::Unregister{owner}, nullptr, /*patient=*/true);
+      if (unregister) Add(turn, command::Unregister{owner}, nullptr, /*patient=*/true);
     }
     changed_.wait(turn.lock, all_answered);
     stopped_ = true;

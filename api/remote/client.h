@@ -30,7 +30,8 @@ class Client final : public Backend, private Receiver {
   ~Client() override { Close().IgnoreError(); }
 
   bool Submit(Command&& command, Completion& completion, Caller caller) override;
-  absl::Status Close() override;
+  absl::Status Close() override { return Close(/*unregister=*/true); }
+  absl::Status Close(bool unregister);
 
  private:
   enum class Phase : uint8_t { kLost, kDialing, kRejoining, kReady };

@@ -10,7 +10,8 @@ absl::StatusOr<Store> Store::Connect(const std::string& address) { return Connec
 
 absl::StatusOr<Store> Store::Connect(const std::string& address, const ConnectOptions& options) {
   DM_ASSIGN_OR_RETURN(const remote::Address parsed, remote::Address::Parse(address));
-  if (options.connect_timeout <= absl::ZeroDuration() || options.busy_timeout < absl::ZeroDuration()) {
+  if (options.connect_timeout <= absl::ZeroDuration() ||
+      options.busy_timeout < absl::ZeroDuration()) {
     return MakeError(Error::kInvalid,
                      "connect_timeout must be above zero, and busy_timeout not below");
   }

@@ -36,9 +36,8 @@ void Conversation::Open() {
     open_ = true;
   }
   if (framing_ == Framing::kMany && !draining_) {
-    pipe_->Append([&](std::string& message) {
-      AppendGreeting(served_->options.max_request_bytes, message);
-    });
+    pipe_->Append(
+        [&](std::string& message) { AppendGreeting(served_->options.max_request_bytes, message); });
   }
   Leave();
 }
@@ -72,9 +71,10 @@ void Conversation::Leave(bool is_long) {
   long_ -= is_long ? 1 : 0;
   if (--under_way_ > long_ || !(draining_ || heard_all_)) return;
   if (under_way_ == 0) {
-    pipe_->Finish(!fault_.ok() || !draining_
-                      ? fault_
-                      : absl::AbortedError("the server is stopping; calls with no answer had no effect"));
+    pipe_->Finish(
+        !fault_.ok() || !draining_
+            ? fault_
+            : absl::AbortedError("the server is stopping; calls with no answer had no effect"));
   }
   const std::shared_ptr<Conversation> next = draining_ ? std::move(next_) : nullptr;
   lock.unlock();
@@ -141,29 +141,33 @@ void Conversation::Take(uint64_t tag, absl::Status status, Command&& command) {
 absl::Status Conversation::Admit(Command& command, Job& job) {
   const ServerOptions& options = served_->options;
   if (const OwnerId* locker = LockerOf(command)) job.locker = *locker;
-  if (const absl::Duration* wait = WaitOf(command); wait != nullptr && *wait > absl::ZeroDuration()) {
+  if (const absl::Duration* wait = WaitOf(command);
+      wait != nullptr && *wait > absl::ZeroDuration()) {
     job.waits = true;
     ++waiting_;
     if (++served_->waiting_calls > options.max_waiting_calls) {
-      return MakeError(Error::kBusy, absl::StrFormat("%d calls are waiting, which is max_waiting_calls",
-                                                     options.max_waiting_calls));
+      return MakeError(Error::kBusy,
+                       absl::StrFormat("%d calls are waiting, which is max_waiting_calls",
+                                       options.max_waiting_calls));
     }
   } else if (auto* registered = std::get_if<command::Register>(&command)) {
     registered->remote = served_->owners_are_remote;
   } else if (IsAny<command::TakeSnapshot>(command)) {
     job.takes_snapshot = true;
     if (++served_->snapshots > options.max_snapshots) {
-      return MakeError(Error::kTooLarge, absl::StrFormat("%d snapshots are open, which is max_snapshots",
-                                                         options.max_snapshots));
+      return MakeError(
+          Error::kTooLarge,
+          absl::StrFormat("%d snapshots are open, which is max_snapshots", options.max_snapshots));
     }
   } else if (const auto* drop = std::get_if<command::DropSnapshot>(&command)) {
     const std::lock_guard lock(mutex_);
     served_->snapshots -= snapshots_.erase(drop->snapshot);
   } else if (const auto* backup = std::get_if<command::Backup>(&command)) {
     if (served_->on_tcp && backup->directory != options.backup_directory) {
-      return MakeError(Error::kInvalid,
-                       "on TCP, a backup must go to the server's backup_directory, which is " +
-                           (options.backup_directory.empty() ? "not set" : options.backup_directory));
+      return MakeError(
+          Error::kInvalid,
+          "on TCP, a backup must go to the server's backup_directory, which is " +
+              (options.backup_directory.empty() ? "not set" : options.backup_directory));
     }
   }
   return absl::OkStatus();
@@ -176,7 +180,8 @@ void Conversation::Answer(const Job& job, absl::Status status, const Reply& repl
   }
   if (job.takes_snapshot) {
     std::unique_lock lock(mutex_);
-    const bool kept = status.ok() && !ended_ && snapshots_.insert(std::get<SnapshotId>(reply)).second;
+    const bool kept =
+        status.ok() && !ended_ && snapshots_.insert(std::get<SnapshotId>(reply)).second;
     lock.unlock();
     if (!kept) --served_->snapshots;
     if (!kept && status.ok()) Forget(command::DropSnapshot{std::get<SnapshotId>(reply)});
@@ -186,12 +191,14 @@ void Conversation::Answer(const Job& job, absl::Status status, const Reply& repl
   // A few bytes of calls can ask for gigabytes.
   if (pipe_->unsent() > served_->options.max_unsent_bytes &&
       IsAny<Instance, Grant, std::vector<Grant>, Listing, DeadLetterListing>(reply)) {
-    status = MakeError(Error::kBusy, "the answers that are yet to be read are past max_unsent_bytes");
+    status =
+        MakeError(Error::kBusy, "the answers that are yet to be read are past max_unsent_bytes");
     ForEachGrant(reply, [&](const Grant& grant) {
       Forget(command::Release{.lock = {job.locker, grant.id, grant.fence}, .unstarted = true});
     });
   }
-  pipe_->Append([&](std::string& message) { AppendAnswer(framing_, job.tag, status, reply, message); });
+  pipe_->Append(
+      [&](std::string& message) { AppendAnswer(framing_, job.tag, status, reply, message); });
 }
 
 void Conversation::Forget(Command&& command) {

@@ -29,7 +29,8 @@ void Holdings::Answered(const Command& command, const absl::Status& status, cons
     const auto owner = owners_.find(*locker);
     if (owner == owners_.end()) return;
     ForEachGrant(reply, [&](const Grant& grant) {
-      owner->second.locks[grant.fence] = {grant.messages.empty() ? 0 : grant.messages.back().number};
+      owner->second.locks[grant.fence] = {grant.messages.empty() ? 0
+                                                                 : grant.messages.back().number};
     });
   } else if (const auto* release = std::get_if<command::Release>(&command)) {
     Settle(release->lock, status, /*ends=*/true);
@@ -51,7 +52,8 @@ void Holdings::Answered(const Command& command, const absl::Status& status, cons
     const absl::Duration period =
         !registered->options.auto_renew
             ? absl::InfiniteDuration()
-            : std::min(locks.lock_renewal_period, (locks.lock_renewal_period + locks.lock_grace) / 2);
+            : std::min(locks.lock_renewal_period,
+                       (locks.lock_renewal_period + locks.lock_grace) / 2);
     owners_[std::get<OwnerId>(reply)] = {period, now + period};
   } else if (const auto* unregistered = std::get_if<command::Unregister>(&command)) {
     owners_.erase(unregistered->owner);  // If it failed, the lease will lapse.

@@ -18,13 +18,13 @@ namespace dormouse::remote {
 
 #define DM_FIELD(name) visit(#name, self.name)
 // For a command, `Answer` is its reply.
-#define DM_LAYOUT(Type, ReplyType, ...)                                                    \
-  template <>                                                                              \
-  struct Layout<Type> {                                                                    \
-    using Answer = ReplyType;                                                              \
+#define DM_LAYOUT(Type, ReplyType, ...)                                              \
+  template <>                                                                        \
+  struct Layout<Type> {                                                              \
+    using Answer = ReplyType;                                                        \
     static void Fields([[maybe_unused]] auto& self, [[maybe_unused]] auto&& visit) { \
-      (__VA_ARGS__);                                                                       \
-    }                                                                                      \
+      (__VA_ARGS__);                                                                 \
+    }                                                                                \
   }
 
 DM_LAYOUT(command::Register, OwnerId, DM_FIELD(options));
@@ -89,8 +89,9 @@ DM_LAYOUT(Walk, void, DM_FIELD(instances));
 
 using Question = std::variant<command::Get, command::List, command::Count, command::DeadLetters,
                               command::Explain, Scan, Walk>;
-using Finding = std::variant<Failure, StoreInfo, WholeInstance, Listing, uint64_t, DeadLetterListing,
-                             Explanation, std::vector<WholeInstance>, Entry, std::monostate>;
+using Finding =
+    std::variant<Failure, StoreInfo, WholeInstance, Listing, uint64_t, DeadLetterListing,
+                 Explanation, std::vector<WholeInstance>, Entry, std::monostate>;
 
 struct Plea {
   Errand errand{};

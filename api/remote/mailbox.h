@@ -37,7 +37,8 @@ class Mailbox : public Receiver {
     if (messages_.empty()) return end_.ok() ? absl::DeadlineExceededError("timed out") : end_;
     std::string message = std::move(messages_.front());
     messages_.pop_front();
-    if (std::exchange(bytes_, bytes_ - sizeof(std::string) - message.size()) >= kFull) pipe.Resume();
+    if (std::exchange(bytes_, bytes_ - sizeof(std::string) - message.size()) >= kFull)
+      pipe.Resume();
     return message;
   }
 

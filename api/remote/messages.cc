@@ -19,8 +19,9 @@ constexpr uint32_t kFirstReply = 3;
 
 // Wherever it is, and whatever is wrong with the other fields.
 bool FindTag(Decoder& decoder, std::string_view item, uint64_t& tag) {
-  return decoder.ForEach(
-      item, [&](const WireField& field) { return field.number != kTag || decoder.One(field, tag); });
+  return decoder.ForEach(item, [&](const WireField& field) {
+    return field.number != kTag || decoder.One(field, tag);
+  });
 }
 
 }  // namespace
@@ -32,7 +33,8 @@ Failure Failure::Of(const absl::Status& status) {
 }
 
 absl::Status Failure::ToStatus() const {
-  if (const auto named = FromName<Error>(error)) return WithAddress(MakeError(*named, message), address);
+  if (const auto named = FromName<Error>(error))
+    return WithAddress(MakeError(*named, message), address);
   const bool known = code > 0 && code <= static_cast<uint32_t>(absl::StatusCode::kUnauthenticated);
   return {known ? static_cast<absl::StatusCode>(code) : absl::StatusCode::kUnknown, message};
 }
@@ -114,7 +116,8 @@ absl::Status ReadAnswers(std::string_view message,
       take(number, failure ? failure->ToStatus() : absl::OkStatus(), std::move(reply));
     } else {
       const std::string why(ok ? "it is empty" : decoder.status().message());
-      take(number, MakeError(Error::kOutcomeUnknown, "cannot read the server's answer: " + why), {});
+      take(number, MakeError(Error::kOutcomeUnknown, "cannot read the server's answer: " + why),
+           {});
     }
     return true;
   });
@@ -123,14 +126,16 @@ absl::Status ReadAnswers(std::string_view message,
 
 absl::Status CheckRequestBytes(uint64_t bytes, uint64_t max_request_bytes) {
   if (bytes <= max_request_bytes) return absl::OkStatus();
-  return MakeError(Error::kTooLarge,
-                   absl::StrFormat("the call has %d bytes, and the server's max_request_bytes is %d",
-                                   bytes, max_request_bytes));
+  return MakeError(
+      Error::kTooLarge,
+      absl::StrFormat("the call has %d bytes, and the server's max_request_bytes is %d", bytes,
+                      max_request_bytes));
 }
 
 bool IsReplyTo(const Command& command, const Reply& reply) {
   return std::visit(
-      [&]<class Kind>(const Kind&) { return IsAny<typename Layout<Kind>::Answer>(reply); }, command);
+      [&]<class Kind>(const Kind&) { return IsAny<typename Layout<Kind>::Answer>(reply); },
+      command);
 }
 
 absl::Duration* WaitOf(Command& command) {

@@ -28,7 +28,8 @@ class Petitioner final : public Receiver {
     Outcome outcome;
     if (!Decode(message, outcome, Decoder::Unknown::kIgnore).ok()) return true;
     const auto* failure = std::get_if<Failure>(&outcome);
-    Tell(failure != nullptr ? absl::StatusOr<Bytes>(failure->ToStatus()) : std::get<Bytes>(outcome));
+    Tell(failure != nullptr ? absl::StatusOr<Bytes>(failure->ToStatus())
+                            : std::get<Bytes>(outcome));
     return true;
   }
 
@@ -55,13 +56,14 @@ class GrpcPeers final : public Peers {
   absl::Status Listen(const PeerOptions& options) {
     patience_ = options.patience;
     DM_ASSIGN_OR_RETURN(dialer_, Dialer::Create(options.credentials, patience_));
-    DM_ASSIGN_OR_RETURN(listener_,
-                        Listener::Start({.address = options.address, .credentials = options.credentials},
-                                        std::bind_front(&GrpcPeers::Accept, this)));
+    DM_ASSIGN_OR_RETURN(
+        listener_, Listener::Start({.address = options.address, .credentials = options.credentials},
+                                   std::bind_front(&GrpcPeers::Accept, this)));
     address_ = options.advertised.empty() ? listener_->address() : options.advertised;
     DM_ASSIGN_OR_RETURN(const Address parsed, Address::Parse(address_));
     if (!parsed.wildcard()) return absl::OkStatus();
-    return MakeError(Error::kInvalid, "other hosts cannot find " + address_ + ": give `advertised`");
+    return MakeError(Error::kInvalid,
+                     "other hosts cannot find " + address_ + ": give `advertised`");
   }
 
   const std::string& address() const override { return address_; }
@@ -138,7 +140,8 @@ class GrpcPeers final : public Peers {
 
   std::shared_ptr<Receiver> Accept(std::string_view path, std::string_view /*client*/,
                                    const std::shared_ptr<Pipe>& pipe) {
-    return path == kAskPath ? std::make_shared<Porter>(*this, pipe) : reflection_.Accept(path, pipe);
+    return path == kAskPath ? std::make_shared<Porter>(*this, pipe)
+                            : reflection_.Accept(path, pipe);
   }
 
   std::string address_;

@@ -55,7 +55,8 @@ class Readings::Reading final : public Mailbox {
   }
 
   Finding Answer(const Reader& reader, const Question& question) {
-    if (const auto* get = std::get_if<command::Get>(&question)) return FindingOf(reader.Get(get->id));
+    if (const auto* get = std::get_if<command::Get>(&question))
+      return FindingOf(reader.Get(get->id));
     if (const auto* list = std::get_if<command::List>(&question))
       return FindingOf(reader.List(list->filter, list->paging));
     if (const auto* count = std::get_if<command::Count>(&question))

@@ -46,7 +46,9 @@ class Responder final : public Receiver {
  public:
   Responder(std::shared_ptr<Pipe> pipe, bool ends_with_requests,
             std::function<void(std::string_view)> respond)
-      : pipe_(std::move(pipe)), ends_with_requests_(ends_with_requests), respond_(std::move(respond)) {}
+      : pipe_(std::move(pipe)),
+        ends_with_requests_(ends_with_requests),
+        respond_(std::move(respond)) {}
 
   bool OnMessage(std::string_view message) override {
     if (pipe_->unsent() > Pipe::kBatchBytes) return false;
@@ -91,7 +93,9 @@ void Reflection::Check(std::string_view request, const std::shared_ptr<Pipe>& pi
   const bool known = service.empty() || service == service_;
   if (!known && !watch) return pipe->Finish(absl::NotFoundError("there is no such service"));
   const std::lock_guard lock(mutex_);
-  pipe->Send(Report(!known ? Health::kServiceUnknown : stopped_ ? Health::kNotServing : Health::kServing));
+  pipe->Send(Report(!known     ? Health::kServiceUnknown
+                    : stopped_ ? Health::kNotServing
+                               : Health::kServing));
   if (!watch || stopped_) return pipe->Finish(absl::OkStatus());
   std::erase_if(watchers_, [](const std::weak_ptr<Pipe>& watcher) { return watcher.expired(); });
   watchers_.push_back(pipe);
@@ -114,7 +118,8 @@ void Reflection::Reflect(std::string_view request, Pipe& pipe) const {
   std::vector<std::string_view> files;
   const std::vector<std::string_view> all = Texts(Descriptors(), 1);
   for (const std::string_view file : all) {
-    if (TextOf(file, 1) != TextOf(request, kFileByName) && !Defines(file, TextOf(request, kFileBySymbol)))
+    if (TextOf(file, 1) != TextOf(request, kFileByName) &&
+        !Defines(file, TextOf(request, kFileBySymbol)))
       continue;
     files = {file};
     // Ours is the last, and imports the others.

@@ -55,7 +55,8 @@ class RemoteReader final : public Reader {
     const absl::StatusOr<std::string> message = mailbox_->Take(*pipe_, patience);
     if (!message.ok()) return Unreachable(address_, message.status());
     Finding finding;
-    if (const absl::Status fault = Decode(*message, finding, Decoder::Unknown::kIgnore); !fault.ok()) {
+    if (const absl::Status fault = Decode(*message, finding, Decoder::Unknown::kIgnore);
+        !fault.ok()) {
       pipe_->Cancel();
       return Unreachable(address_, fault);
     }

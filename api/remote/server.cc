@@ -1,9 +1,11 @@
 // Server, which leads each call to the part that answers it, and ThroughServer.
 
+#include <functional>
 #include <map>
 #include <mutex>
 #include <utility>
 
+#include "api/remote/client.h"
 #include "api/remote/conversation.h"
 #include "api/remote/reading.h"
 #include "api/remote/reflection.h"
@@ -23,13 +25,14 @@ class Service {
     DM_RETURN_IF_ERROR(Validate(options));
     if (options.address.empty()) {
       if (backend->directory().empty()) {
-        return MakeError(Error::kInvalid, "the store has no directory, so give the server an address");
+        return MakeError(Error::kInvalid,
+                         "the store has no directory, so give the server an address");
       }
       options.address = DefaultAddress(backend->directory());
     }
     DM_ASSIGN_OR_RETURN(const Address address, Address::Parse(options.address));
-    std::unique_ptr<Service> service(new Service(
-        std::shared_ptr<Served>(new Served{backend, options, address.on_tcp(), owners_are_remote})));
+    std::unique_ptr<Service> service(new Service(std::shared_ptr<Served>(
+        new Served{backend, options, address.on_tcp(), owners_are_remote})));
     DM_ASSIGN_OR_RETURN(service->listener_,
                         Listener::Start(options, std::bind_front(&Service::Accept, service.get())));
     return service;
@@ -111,17 +114,17 @@ namespace {
 // A client, its server and their store, which close in that order.
 class Loopback final : public Backend {
  public:
-  Loopback(Store store, std::unique_ptr<Service> service, Store client)
+  Loopback(Store store, std::unique_ptr<Service> service, std::unique_ptr<Client> client)
       : store_(std::move(store)), service_(std::move(service)), client_(std::move(client)) {}
   ~Loopback() override { Close().IgnoreError(); }
 
   bool Submit(Command&& command, Completion& completion, Caller caller) override {
-    return client_.backend()->Submit(std::move(command), completion, caller);
+    return client_->Submit(std::move(command), completion, caller);
   }
 
   absl::Status Close() override {
     const std::lock_guard lock(mutex_);
-    absl::Status status = client_.Close();
+    absl::Status status = client_->Close(/*unregister=*/false);  // Its owners end with the store.
     service_.reset();
     status.Update(store_.Close());
     return status;
@@ -131,14 +134,15 @@ class Loopback final : public Backend {
   std::mutex mutex_;
   Store store_;
   std::unique_ptr<Service> service_;
-  Store client_;
+  const std::unique_ptr<Client> client_;
 };
 
 }  // namespace
 }  // namespace remote
 
 absl::StatusOr<Server> Server::Start(Store& store, const ServerOptions& options) {
-  DM_ASSIGN_OR_RETURN(auto service, remote::Service::Start(store, options, /*owners_are_remote=*/true));
+  DM_ASSIGN_OR_RETURN(auto service,
+                      remote::Service::Start(store, options, /*owners_are_remote=*/true));
   return Server(std::move(service));
 }
 
@@ -152,8 +156,8 @@ void Server::Stop() { service_.reset(); }
 
 absl::StatusOr<Store> ThroughServer(Store store, bool polled) {
   DM_ASSIGN_OR_RETURN(auto service, remote::Service::Start(store, {}, /*owners_are_remote=*/false));
-  DM_ASSIGN_OR_RETURN(Store client,
-                      Store::Connect(service->address(), {.connect_timeout = absl::Minutes(1)}));
+  DM_ASSIGN_OR_RETURN(auto client, remote::Client::Connect(service->address(),
+                                                           {.connect_timeout = absl::Minutes(1)}));
   return Store::Wrap(
       std::make_unique<remote::Loopback>(std::move(store), std::move(service), std::move(client)),
       polled);

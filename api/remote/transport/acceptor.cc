@@ -120,7 +120,8 @@ void Acceptor::Start(uint64_t most, std::function<void(int, int)> take) {
 bool Acceptor::Admit(int connection, uint64_t most) {
   if (address_.on_tcp()) setsockopt(connection, IPPROTO_TCP, TCP_NODELAY, &kOn, sizeof kOn);
   if (connections_.size() >= most) {
-    std::erase_if(connections_, [](const auto& open) { return InodeOf(open.first) != open.second; });
+    std::erase_if(connections_,
+                  [](const auto& open) { return InodeOf(open.first) != open.second; });
   }
   if (connections_.size() >= most) return false;
   connections_[connection] = InodeOf(connection);

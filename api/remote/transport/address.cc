@@ -61,7 +61,9 @@ absl::StatusOr<Address> Address::Parse(std::string_view text) {
     if (in6_addr bits{}; inet_pton(AF_INET6, host.c_str(), &bits) != 1) return malformed;
     return address;
   }
-  const auto fits = [](char c) { return absl::ascii_isalnum(c) || c == '.' || c == '-' || c == '_'; };
+  const auto fits = [](char c) {
+    return absl::ascii_isalnum(c) || c == '.' || c == '-' || c == '_';
+  };
   if (host.empty() || !std::ranges::all_of(host, fits)) return malformed;
   return address;
 }

@@ -72,7 +72,8 @@ absl::StatusOr<Credentials> Credentials::FromEnvironment() {
 namespace remote {
 
 absl::StatusOr<Secrets> Secrets::OfServer(const Credentials& credentials) {
-  Secrets secrets{.tls_needs = "a certificate and a key (DORMOUSE_TLS_CERTIFICATE, DORMOUSE_TLS_KEY)"};
+  Secrets secrets{.tls_needs =
+                      "a certificate and a key (DORMOUSE_TLS_CERTIFICATE, DORMOUSE_TLS_KEY)"};
   DM_ASSIGN_OR_RETURN(secrets.authorization, AuthorizationOf(credentials.token));
   if (credentials.certificate_file.empty() != credentials.key_file.empty()) {
     return MakeError(Error::kInvalid, std::string("TLS needs both ") + secrets.tls_needs);
@@ -100,14 +101,16 @@ absl::Status Secrets::Suffice(const Address& address) const {
                      address.ToString() + " needs a token (DORMOUSE_TOKEN or DORMOUSE_TOKEN_FILE)");
   }
   if (address.loopback() || !certificates.empty()) return absl::OkStatus();
-  return MakeError(Error::kInvalid, absl::StrFormat("%s is not on loopback, so it needs TLS: give %s",
-                                                    address.ToString(), tls_needs));
+  return MakeError(Error::kInvalid,
+                   absl::StrFormat("%s is not on loopback, so it needs TLS: give %s",
+                                   address.ToString(), tls_needs));
 }
 
 bool Secrets::Admit(std::string_view header) const {
   if (header.size() != authorization.size()) return false;
   volatile int difference = 0;
-  for (size_t i = 0; i < header.size(); ++i) difference = difference | (header[i] ^ authorization[i]);
+  for (size_t i = 0; i < header.size(); ++i)
+    difference = difference | (header[i] ^ authorization[i]);
   return difference == 0;
 }
 

@@ -55,8 +55,9 @@ class CoreDialer final : public Dialer {
     std::unique_lock lock(mutex_);
     auto found = channels_.find(target.address);
     // A channel that has failed would fail its calls untried until its back-off had passed.
-    if (found == channels_.end() || grpc_channel_check_connectivity_state(
-                                        found->second.core.get(), 0) == GRPC_CHANNEL_TRANSIENT_FAILURE) {
+    if (found == channels_.end() ||
+        grpc_channel_check_connectivity_state(found->second.core.get(), 0) ==
+            GRPC_CHANNEL_TRANSIENT_FAILURE) {
       DM_ASSIGN_OR_RETURN(Channel fresh, Open(target.address));
       if (channels_.size() >= kMostChannels) channels_.clear();  // Their calls go on.
       found = channels_.insert_or_assign(target.address, std::move(fresh)).first;
@@ -142,7 +143,8 @@ absl::Status Unreachable(std::string_view address, const absl::Status& status) {
   if (absl::IsUnimplemented(status)) {
     return MakeError(Error::kInvalid, where + " is another kind of server");
   }
-  return MakeError(Error::kIoError, absl::StrFormat("no answer from %s: %s", where, status.message()));
+  return MakeError(Error::kIoError,
+                   absl::StrFormat("no answer from %s: %s", where, status.message()));
 }
 
 }  // namespace dormouse::remote

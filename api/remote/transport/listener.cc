@@ -107,7 +107,8 @@ class CoreListener final : public Listener {
       pipe->Finish(absl::UnauthenticatedError("the header authorization must be: Bearer TOKEN"));
       return nullptr;
     }
-    std::shared_ptr<Receiver> receiver = accept_(ViewOf(details_.method), Header(kClientHeader), pipe);
+    std::shared_ptr<Receiver> receiver =
+        accept_(ViewOf(details_.method), Header(kClientHeader), pipe);
     if (receiver == nullptr) pipe->Finish(absl::UnimplementedError("there is no such method"));
     return receiver;
   }

@@ -30,7 +30,10 @@ gpr_timespec DeadlineIn(absl::Duration time) {
 class Poller::CorePipe final : public Pipe {
  public:
   CorePipe(Poller& poller, grpc_call* call, Side side, Headers headers)
-      : poller_(poller), client_(side == Side::kClient), headers_(std::move(headers)), call_(call) {}
+      : poller_(poller),
+        client_(side == Side::kClient),
+        headers_(std::move(headers)),
+        call_(call) {}
 
   void Begin(std::shared_ptr<Receiver> receiver) {
     const std::lock_guard lock(mutex_);
@@ -194,7 +197,8 @@ class Poller::CorePipe final : public Pipe {
     }
     if (finished_ && client_) next++->op = GRPC_OP_SEND_CLOSE_FROM_CLIENT;
     if (finished_ && !client_) {
-      details_ = grpc_slice_from_copied_buffer(finish_->message().data(), finish_->message().size());
+      details_ =
+          grpc_slice_from_copied_buffer(finish_->message().data(), finish_->message().size());
       next->op = GRPC_OP_SEND_STATUS_FROM_SERVER;
       next++->data.send_status_from_server = {
           0, nullptr, static_cast<grpc_status_code>(finish_->code()), &details_};
@@ -239,7 +243,7 @@ class Poller::CorePipe final : public Pipe {
   std::string spare_;
   std::optional<absl::Status> finish_;
   bool attentive_ = false;  // The Poller is about to look at what there is to send.
-  bool poked_ = true;  // At first, so that nothing starts before Begin.
+  bool poked_ = true;       // At first, so that nothing starts before Begin.
   bool writing_ = false;
   bool broken_ = false;
   bool cancelled_ = false;
