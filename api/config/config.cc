@@ -160,6 +160,33 @@ class Interpreter {
     return path.string();
   }
 
+  absl::Status ReadCommands(const toml::node& table, Configured& store) const {
+    if (!table.is_table()) return Refuse(table, "commands must be a table of TYPE = [\"program\"]");
+    if (!store.options.persistence) {
+      return Refuse(table, "a store with persistence = false can have no commands");
+    }
+    for (const auto& [type, node] : *table.as_table()) {
+      const std::string whose = "the command for " + InQuotes(type.str());
+      if (node.is_table()) {
+        return Refuse(node, whose + " is a table: put a type that has a dot in quotes");
+      }
+      if (!node.is_array() || !node.is_homogeneous(toml::node_type::string)) {
+        return Refuse(node, whose + R"( must be a list such as ["program", "argument"])");
+      }
+      std::vector<std::string>& arguments = store.commands[std::string(type.str())];
+      for (const toml::node& item : *node.as_array()) {
+        if (arguments.emplace_back(item.as_string()->get()).find('\0') != std::string::npos) {
+          return Refuse(item, whose + " has a NUL character");
+        }
+      }
+      if (arguments[0].empty()) return Refuse(node, whose + " names no program");
+      if (arguments[0].starts_with('~')) {
+        return Refuse(node, whose + " starts with ~, which is not expanded");
+      }
+    }
+    return absl::OkStatus();
+  }
+
   absl::Status ReadStore(const std::string& name, const toml::node& table) {
     // So that on a command line, whatever is plainly a path is never a name.
     if (name.empty() || name.starts_with('.') || name.find('/') != std::string::npos) {
@@ -168,9 +195,11 @@ class Interpreter {
     }
     DM_ASSIGN_OR_RETURN(Members members, MembersOf(name, table));
     const toml::node* path = Take(members, "path");
+    const toml::node* commands = Take(members, "commands");
     Configured store = defaults_;
     store.store = store.path = name;
     DM_RETURN_IF_ERROR(Apply(members, store));
+    if (commands != nullptr) DM_RETURN_IF_ERROR(ReadCommands(*commands, store));
     if (path != nullptr) {
       DM_ASSIGN_OR_RETURN(store.path, PathOf(*path));
       const auto [other, fresh] = store_at_.emplace(store.path, name);

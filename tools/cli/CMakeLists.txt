@@ -12,9 +12,16 @@ dormouse_library(commands AS_ONE
   PUBLIC dormouse::cli dormouse::config dormouse::store absl::str_format
   PRIVATE dormouse::workload)
 
+# Apart, since the dashboard rests on the helpers of the other commands.
+dormouse_library(watch_commands
+  SOURCES watch_commands.cc
+  PRIVATE dormouse::commands dormouse::dashboard dormouse::manage dormouse::remote)
+target_compile_options(dormouse_watch_commands PRIVATE $<$<CONFIG:Release>:-O1>)
+
 dormouse_program(dormouse
   SOURCES config_commands.cc main.cc sql_commands.cc
-  PRIVATE dormouse::commands dormouse::saved dormouse::sql dormouse::webconfig CLI11::CLI11)
+  PRIVATE dormouse::commands dormouse::saved dormouse::sql dormouse::watch_commands
+          dormouse::webconfig CLI11::CLI11)
 target_compile_definitions(dormouse PRIVATE DORMOUSE_VERSION="${PROJECT_VERSION}")
 # Little time is spent in these, and -O2 is slow to compile. Below -O1, the linker would give the
 # whole program their unoptimized copies of std::string's functions.

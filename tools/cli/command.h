@@ -103,6 +103,7 @@ void AddStoreCommands(Commands& commands);
 void AddBackupCommands(Commands& commands);
 void AddConfigCommands(Commands& commands);
 void AddSqlCommands(Commands& commands);
+void AddWatchCommands(Commands& commands);
 void AddWorkloadCommands(Commands& commands, const char* program);
 
 }  // namespace dormouse::cli

@@ -14,38 +14,7 @@
 namespace dormouse::cli {
 namespace {
 
-constexpr size_t kMaxCandidates = 10;
 constexpr size_t kDigitsForAChange = 8;
-
-// The text with which an id would start, if `text` could be the start of one.
-std::optional<std::string> AsPrefix(const std::string& text) {
-  if (const absl::StatusOr<InstanceId> id = InstanceId::Parse(text); id.ok()) return id->ToString();
-  const std::string nil = InstanceId().ToString();
-  if (text.empty() || text.size() > nil.size()) return std::nullopt;
-  const auto fits = [](char c, char shape) {
-    return shape == '-' ? c == '-' : absl::ascii_isxdigit(c);
-  };
-  if (!std::equal(text.begin(), text.end(), nil.begin(), fits)) return std::nullopt;
-  return absl::AsciiStrToLower(text);
-}
-
-// Up to one more than kMaxCandidates.
-absl::StatusOr<std::vector<Summary>> FindByPrefix(const Reader& reader, const std::string& prefix) {
-  DM_ASSIGN_OR_RETURN(const InstanceId first,
-                      InstanceId::Parse(prefix + InstanceId().ToString().substr(prefix.size())));
-  std::vector<Summary> found;
-  for (InstanceId from = first; found.size() <= kMaxCandidates;) {
-    // One at a time, so that damage to a later record is not in the way.
-    DM_ASSIGN_OR_RETURN(std::vector<WholeInstance> next,
-                        reader.Scan(from, 1, Reader::With::kRecord));
-    if (next.empty() || !next[0].id.ToString().starts_with(prefix)) break;
-    from = next[0].id;
-    found.push_back(std::move(next[0]));
-    if (prefix == from.ToString()) break;
-    if (++from.low == 0 && ++from.high == 0) break;
-  }
-  return found;
-}
 
 // Imported keys are GUIDs in lower case, and SQL Server shows them in upper.
 absl::StatusOr<std::optional<Found>> FindHolder(const Reader& reader, const std::string& text) {
@@ -74,6 +43,34 @@ absl::Status Ambiguous(const std::string& text, const std::optional<Found>& hold
 }
 
 }  // namespace
+
+std::optional<std::string> AsPrefix(const std::string& text) {
+  if (const absl::StatusOr<InstanceId> id = InstanceId::Parse(text); id.ok()) return id->ToString();
+  const std::string nil = InstanceId().ToString();
+  if (text.empty() || text.size() > nil.size()) return std::nullopt;
+  const auto fits = [](char c, char shape) {
+    return shape == '-' ? c == '-' : absl::ascii_isxdigit(c);
+  };
+  if (!std::equal(text.begin(), text.end(), nil.begin(), fits)) return std::nullopt;
+  return absl::AsciiStrToLower(text);
+}
+
+absl::StatusOr<std::vector<Summary>> FindByPrefix(const Reader& reader, const std::string& prefix) {
+  DM_ASSIGN_OR_RETURN(const InstanceId first,
+                      InstanceId::Parse(prefix + InstanceId().ToString().substr(prefix.size())));
+  std::vector<Summary> found;
+  for (InstanceId from = first; found.size() <= kMaxCandidates;) {
+    // One at a time, so that damage to a later record is not in the way.
+    DM_ASSIGN_OR_RETURN(std::vector<WholeInstance> next,
+                        reader.Scan(from, 1, Reader::With::kRecord));
+    if (next.empty() || !next[0].id.ToString().starts_with(prefix)) break;
+    from = next[0].id;
+    found.push_back(std::move(next[0]));
+    if (prefix == from.ToString()) break;
+    if (++from.low == 0 && ++from.high == 0) break;
+  }
+  return found;
+}
 
 void InstanceName::Declare(Command& command) {
   command.Optional("INSTANCE", either, "An id, the start of one, or a key");

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "dormouse/admin.h"
@@ -34,6 +35,13 @@ enum class Purpose : uint8_t { kRead, kChange };
 
 // Refuses: `not_found`, and `invalid` if the name fits several, which it lists on standard error.
 absl::StatusOr<Found> Find(const Reader& reader, const InstanceName& name, Purpose purpose);
+
+// The text with which an id would start, if `text` could be the start of one.
+std::optional<std::string> AsPrefix(const std::string& text);
+
+// Up to one more than kMaxCandidates. REQUIRES: `prefix` came from AsPrefix.
+inline constexpr size_t kMaxCandidates = 10;
+absl::StatusOr<std::vector<Summary>> FindByPrefix(const Reader& reader, const std::string& prefix);
 
 absl::StatusOr<std::optional<Summary>> FindById(const Reader& reader, InstanceId id);
 absl::StatusOr<std::optional<Summary>> FindByKey(const Reader& reader, const std::string& key);

@@ -58,6 +58,7 @@ Commands AllCommands(const char* program) {
   AddDumpCommands(commands);
   AddSqlCommands(commands);
   AddConfigCommands(commands);
+  AddWatchCommands(commands);
   AddWorkloadCommands(commands, program);
   return commands;
 }

@@ -12,22 +12,6 @@
 namespace dormouse::cli {
 namespace {
 
-// In its two largest units.
-std::string Roughly(absl::Duration span) {
-  constexpr std::array<std::pair<int64_t, char>, 4> kUnits{
-      {{86'400, 'd'}, {3'600, 'h'}, {60, 'm'}, {1, 's'}}};
-  const int64_t seconds = absl::ToInt64Seconds(span);
-  if (seconds == 0) return absl::StrFormat("%dms", absl::ToInt64Milliseconds(span));
-  size_t unit = 0;
-  while (seconds < kUnits[unit].first) ++unit;
-  std::string text = absl::StrFormat("%d%c", seconds / kUnits[unit].first, kUnits[unit].second);
-  if (const int64_t rest = seconds % kUnits[unit].first; rest > 0) {
-    const auto [size, letter] = kUnits[unit + 1];
-    if (rest >= size) absl::StrAppendFormat(&text, " %d%c", rest / size, letter);
-  }
-  return text;
-}
-
 // What is out of the ordinary about it.
 std::string Remarks(const Summary& instance) {
   std::vector<std::string> remarks;
@@ -47,6 +31,21 @@ std::string Remarks(const Summary& instance) {
 }
 
 }  // namespace
+
+std::string Roughly(absl::Duration span) {
+  constexpr std::array<std::pair<int64_t, char>, 4> kUnits{
+      {{86'400, 'd'}, {3'600, 'h'}, {60, 'm'}, {1, 's'}}};
+  const int64_t seconds = absl::ToInt64Seconds(span);
+  if (seconds == 0) return absl::StrFormat("%dms", absl::ToInt64Milliseconds(span));
+  size_t unit = 0;
+  while (seconds < kUnits[unit].first) ++unit;
+  std::string text = absl::StrFormat("%d%c", seconds / kUnits[unit].first, kUnits[unit].second);
+  if (const int64_t rest = seconds % kUnits[unit].first; rest > 0) {
+    const auto [size, letter] = kUnits[unit + 1];
+    if (rest >= size) absl::StrAppendFormat(&text, " %d%c", rest / size, letter);
+  }
+  return text;
+}
 
 std::string TimeText(absl::Time time) {
   return absl::FormatTime("%E4Y-%m-%dT%H:%M:%E3SZ", time, absl::UTCTimeZone());

@@ -18,6 +18,9 @@ namespace dormouse::cli {
 // RFC 3339 in UTC, cut to the millisecond.
 std::string TimeText(absl::Time time);
 
+// In its two largest units: "2h 5m". REQUIRES: it is not negative.
+std::string Roughly(absl::Duration span);
+
 // "in 2h 5m", "3s ago".
 std::string FromNow(absl::Time time, absl::Time now);
 

@@ -21,6 +21,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "dormouse/instance.h"
@@ -35,6 +36,8 @@ struct Configured {
   Options options{};    // Of `options.settings`, only those that the file gives have a value.
   LockSettings locks{};
   HostSettings host{};
+  // By type: the arguments with which `dormouse manage` starts a host for it.
+  Named<std::vector<std::string>> commands{};
   Named<uint32_t> lines{};  // The line that each setting came from. The others are built in.
 };
 
