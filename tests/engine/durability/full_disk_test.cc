@@ -117,13 +117,17 @@ TEST_P(FullDisk, ThatTheStoreItselfFilledIsFreedByAPurge) {
   }
 
   EXPECT_EQ(Must(store_->Purge({.uninitialized = false})).instances, saved);
-  // As much again cannot fit unless the space has come back.
-  for (uint64_t number = saved + 1; number <= 2 * saved; ++number) {
-    ASSERT_TRUE(Eventually([&] { return Put(*owner_, number, Finished(number)).ok(); }))
-        << number << " after " << saved;
+  // Together these are more than the disk holds, so the space must come back each time.
+  const uint64_t each_round = kCapacity / 4 / Noise(0).size();
+  for (int round = 0; round < 5; ++round) {
+    ASSERT_EQ(Must(store_->Purge({.uninitialized = false})).instances, round == 0 ? 0 : each_round);
+    for (const uint64_t last = saved + each_round; saved < last;) {
+      ++saved;
+      ASSERT_TRUE(Eventually([&] { return Put(*owner_, saved, Finished(saved)).ok(); })) << round;
+    }
   }
   EXPECT_EQ(Must(store_->Stats()).recoveries, 0U);
-  EXPECT_EQ(CloseAndRead().size(), saved);
+  EXPECT_EQ(CloseAndRead().size(), each_round);
 }
 
 TEST_P(FullDisk, AStoreThatDiedOnItCanBeReadReopenedAndPurged) {

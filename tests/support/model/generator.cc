@@ -119,7 +119,7 @@ absl::Duration Generator::NextAdvance() {
   if (OneIn(3)) {
     if (const auto time = AnyPendingTime()) to_edge = *time - model_.now().wall;
   } else if (OneIn(4) && !model_.leases().empty()) {
-    to_edge = Pick(model_.leases()).second.end - model_.now().monotonic;
+    to_edge = model_.leases().at(AnyLiveOwner()).end - model_.now().monotonic;
   }
   if (to_edge <= absl::ZeroDuration() || to_edge > kYear) return AnySpan();
   return OneIn(2) ? to_edge : to_edge - kTick;
@@ -201,9 +201,16 @@ std::vector<LockToken> Generator::HeldLocks() const {
   return locks;
 }
 
+// Not by the order of their ids, which are random whatever the seed.
+OwnerId Generator::AnyLiveOwner() {
+  std::map<uint64_t, OwnerId> by_ordinal;
+  for (const auto& [owner, lease] : model_.leases()) by_ordinal[lease.ordinal] = owner;
+  return Pick(by_ordinal).second;
+}
+
 OwnerId Generator::AnyOwner() {
   if (model_.leases().empty() || OneIn(30)) return Pick(used_owners_);
-  return used_owners_.emplace_back(Pick(model_.leases()).first);
+  return used_owners_.emplace_back(AnyLiveOwner());
 }
 
 LockToken Generator::AnyLock() {

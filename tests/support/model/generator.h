@@ -71,6 +71,7 @@ class Generator {
   std::string AnyKey();
   std::string AnyHeldKey();
   std::vector<LockToken> HeldLocks() const;
+  OwnerId AnyLiveOwner();
   OwnerId AnyOwner();
   LockToken AnyLock();
   InstanceId NewId();

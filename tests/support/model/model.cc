@@ -81,7 +81,7 @@ Outcome Model::Apply(const Command& command, const Choices& choices) {
 }
 
 Outcome Model::Do(const command::Register& command) {
-  StartLease(leases_[choices_.owner] = {.options = command.options});
+  StartLease(leases_[choices_.owner] = {.options = command.options, .ordinal = registrations_++});
   return choices_.owner;
 }
 

@@ -30,6 +30,7 @@ class Model {
   struct Lease {
     OwnerOptions options{};
     absl::Duration end{};  // On the monotonic clock.
+    uint64_t ordinal = 0;  // In order of registration.
   };
 
   // A message that is kept for a time.
@@ -147,6 +148,7 @@ class Model {
   Clock::Reading now_{};
   std::map<InstanceId, Record> records_;
   std::map<OwnerId, Lease> leases_;
+  uint64_t registrations_ = 0;
   // The `number` of each message in the model is its serial.
   std::vector<Kept> early_;       // Those that wait for a key, oldest first.
   std::vector<Kept> remembered_;  // Those whose repeats are duplicates.

@@ -68,11 +68,12 @@ class EitherWay : public Looking, public ::testing::WithParamInterface<bool> {
 INSTANTIATE_TEST_SUITE_P(Served, EitherWay, ::testing::Bool());
 
 TEST_P(EitherWay, TheOverviewHasCountsAndOwnersAndSaysWhatItDoesNotKnow) {
+  // First, since the saves then take it to the files.
+  const Owner owner = Must(store_.Register(
+      {.machine = "web-1", .address = "10.0.0.1:80", .types = {"order"}, .auto_renew = false}));
   Put(store_, "order", {.version = "1"});
   Put(store_, "order", {.version = "2"});
   Put(store_, "refund", {.status = ExecutionStatus::kExecuting});
-  const Owner owner = Must(store_.Register(
-      {.machine = "web-1", .address = "10.0.0.1:80", .types = {"order"}, .auto_renew = false}));
   clock_->Advance(absl::Seconds(15));
   const std::string page = Show();
   EXPECT_THAT(page, HasSubstr("<dt>Instances</dt><dd>3</dd>"));
