@@ -236,7 +236,16 @@ void Chores::CheckClock(bool settle_doubts) {
 absl::Status Chores::LimitBackOffs() {
   {
     const std::lock_guard lock(parts_.mutex);
-    if (parts_.data.image->latest_retry() <= parts_.owners.Now().wall) return absl::OkStatus();
+    const cache::Image& image = *parts_.data.image;
+    const Micros now = parts_.owners.Now().wall;
+    // Until they are swept, the back-offs that began with an owner's end are in no record.
+    const auto ended_later = [&](uint64_t owner) {
+      return image.catalog().FindOwner(owner)->ended > now;
+    };
+    if (image.latest_retry() <= now &&
+        std::ranges::none_of(image.catalog().ended_owners(), ended_later)) {
+      return absl::OkStatus();
+    }
   }
   DM_ASSIGN_OR_RETURN(const auto snapshot, TakeSnapshot());
   Batcher<InstanceId> batcher(executor_, [](Draft& draft, InstanceId id, bool /*may_act*/) {
