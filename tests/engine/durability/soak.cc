@@ -38,7 +38,7 @@ void PlaySeed(Worker& worker) {
   const uint64_t seed = worker.seed;
   if (seed % 16 == 0) CrashEverywhere(seed, worker.crashes);
   CrashAtRandom(seed, /*lives=*/4, worker.crashes);
-  KillWriters(seed, /*kills=*/6, seed % 2 == 0 ? "power" : "process",
+  KillWriters(seed, /*kills=*/9, seed % 2 == 0 ? "power" : "process",
               seed / 2 % 2 == 0 ? "64KiB" : "512MiB", worker.kills);
   ++worker.seeds_done;
 }
