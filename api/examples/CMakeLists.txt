@@ -1,4 +1,5 @@
 dormouse_program(first_example SOURCES first.cc PRIVATE dormouse::host)
-dormouse_program(poll_example SOURCES poll_loop.cc PRIVATE dormouse::store)
-dormouse_program(saga_example SOURCES saga.cc PRIVATE dormouse::host)
-dormouse_program(delay_example SOURCES delay.cc PRIVATE dormouse::host)
+dormouse_program(poll_example SOURCES poll_loop.cc PRIVATE dormouse::remote)
+dormouse_program(saga_example SOURCES saga.cc PRIVATE dormouse::host dormouse::remote)
+dormouse_program(delay_example SOURCES delay.cc PRIVATE dormouse::host dormouse::remote)
+dormouse_program(farm_example SOURCES farm.cc PRIVATE dormouse::host dormouse::remote)

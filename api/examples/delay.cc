@@ -18,6 +18,7 @@
 
 #include "absl/time/clock.h"
 #include "dormouse/host.h"
+#include "dormouse/remote.h"
 #include "dormouse/status_macros.h"
 
 namespace {
@@ -49,6 +50,7 @@ absl::Status Run(const std::string& path, std::string_view when) {
   std::atomic<int> replies = 0;
   const auto clock = std::make_shared<dormouse::ManualClock>(absl::Now());
   DM_ASSIGN_OR_RETURN(auto store, dormouse::Store::Open(path, {.clock = clock}));
+  DM_ASSIGN_OR_RETURN(const auto server, dormouse::Server::Start(store));  // For the tools.
   DM_ASSIGN_OR_RETURN(auto host,
                       dormouse::Host::Start(
                           store, {{"delay", dormouse::Factory<Delayer>()}},

@@ -19,6 +19,7 @@
 #include <vector>
 
 #include "absl/time/clock.h"
+#include "dormouse/remote.h"
 #include "dormouse/store.h"
 
 namespace {
@@ -103,6 +104,9 @@ int main(int argc, char** argv) {
   }
   absl::StatusOr<dormouse::Store> store = dormouse::Store::Open(argv[1], {.polled = true});
   Check(store.status());
+  const absl::StatusOr<dormouse::Server> server =
+      dormouse::Server::Start(*store);  // For the tools.
+  Check(server.status());
   Reminders reminders(*store);
 
   std::array<pollfd, 2> watched{{{STDIN_FILENO, POLLIN, 0}, {store->descriptor(), POLLIN, 0}}};

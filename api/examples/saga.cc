@@ -18,6 +18,7 @@
 
 #include "absl/time/clock.h"
 #include "dormouse/host.h"
+#include "dormouse/remote.h"
 #include "dormouse/status_macros.h"
 
 namespace {
@@ -97,6 +98,7 @@ class Shipment final : public AboutAnOrder {
 absl::Status Run(const std::filesystem::path& directory, const Gateway& gateway) {
   const auto clock = std::make_shared<dormouse::ManualClock>(absl::Now());  // To skip the wait.
   DM_ASSIGN_OR_RETURN(auto store, dormouse::Store::Open(directory / "orders.dm", {.clock = clock}));
+  DM_ASSIGN_OR_RETURN(const auto server, dormouse::Server::Start(store));  // For the tools.
   DM_ASSIGN_OR_RETURN(auto host,
                       dormouse::Host::Start(store,
                                             {{"order", dormouse::Factory<Order>(&gateway)},

@@ -38,7 +38,14 @@ absl::Status Dispatcher::Start() {
   return absl::OkStatus();
 }
 
-absl::Status Dispatcher::Submit(Request&& request, Host::Callback&& done) {
+absl::Status Dispatcher::Serve(Peers::Handler handler) {
+  absl::Status status = shared_.options.peers->Serve(std::move(handler));
+  serving_ = status.ok();
+  return status;
+}
+
+absl::Status Dispatcher::Submit(Request&& request, Host::Callback&& done,
+                                std::optional<Errand> errand) {
   if (shared_.stopping) return Stopped();
   if (!request.type.empty() && !shared_.workflows.contains(request.type)) {
     return MakeError(Error::kInvalid,
@@ -51,7 +58,7 @@ absl::Status Dispatcher::Submit(Request&& request, Host::Callback&& done) {
                                                    shared_.options.max_calls));
   }
   Calls call;
-  call.push_back({.request = std::move(request), .done = std::move(done)});
+  call.push_back({.request = std::move(request), .done = std::move(done), .errand = errand});
   const bool posted = shared_.loop.Post([this, arriving = std::move(call)]() mutable {
     arriving.front().arrived = shared_.loop.now().wall;
     intake_.Route(std::move(arriving));
@@ -77,6 +84,7 @@ absl::Status Dispatcher::Stop() {
       intake_.Stop();
       residents_.StopAll();
     });
+    if (serving_) shared_.options.peers->Stop();
     thread_.join();
   }
   pool_.Join();
@@ -105,6 +113,12 @@ void Dispatcher::Answer() {
     if (call.done == nullptr) continue;
     --calls_;
     ++answers_;
+    if (call.in_doubt && !call.answer.ok() &&
+        ErrorOf(call.answer.status()) != Error::kOutcomeUnknown) {
+      call.answer = MakeError(Error::kOutcomeUnknown,
+                              absl::StrFormat("another host may have run the request, and then: %s",
+                                              call.answer.status().message()));
+    }
     call.done(std::move(call.answer));
   }
 }

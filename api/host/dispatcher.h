@@ -27,7 +27,9 @@ class Dispatcher {
   ~Dispatcher() { Stop().IgnoreError(); }
 
   absl::Status Start();
-  absl::Status Submit(Request&& request, Host::Callback&& done);
+  // Gives `handler` the errands of its peers, until it stops.
+  absl::Status Serve(Peers::Handler handler);
+  absl::Status Submit(Request&& request, Host::Callback&& done, std::optional<Errand> errand = {});
   absl::Status CatchUp();
   absl::Status Stop();
 
@@ -51,6 +53,7 @@ class Dispatcher {
 
   struct ClockWatch;
   std::shared_ptr<ClockWatch> clock_watch_;
+  bool serving_ = false;
   std::mutex join_mutex_;
   std::thread thread_;
 };

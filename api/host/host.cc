@@ -79,11 +79,21 @@ absl::StatusOr<Host> Host::Start(Store& store, Named<WorkflowFactory> workflows,
   if (utsname names{}; options.machine.empty() && uname(&names) == 0) {
     options.machine = names.nodename;
   }
+  const bool has_peers = options.peers != nullptr;
+  if (has_peers) {
+    DM_RETURN_IF_ERROR(Require(options.address.empty(), "a host with peers has their address"));
+    options.address = options.peers->address();
+  }
 
   DM_ASSIGN_OR_RETURN(Owner owner, store.Register(host::OwnerOptionsOf(options, workflows)));
   auto dispatcher = std::make_unique<host::Dispatcher>(store, std::move(workflows),
                                                        std::move(options), std::move(owner));
   DM_RETURN_IF_ERROR(dispatcher->Start());
+  const auto run_errand = [&served = *dispatcher](Errand errand, Request request, Callback done) {
+    DM_RETURN_IF_ERROR(Validate(request));
+    return served.Submit(std::move(request), std::move(done), errand);
+  };
+  if (has_peers) DM_RETURN_IF_ERROR(dispatcher->Serve(run_errand));
   return Host(std::move(dispatcher));
 }
 

@@ -38,7 +38,7 @@ void Intake::Route(Calls calls) {
     call.front().informed = call.front().receipt_sought = false;
     const Request& request = call.front().request;
     Address address{request.id.value_or(InstanceId()), request.key.value_or("")};
-    if (residents_.Offer(address, call)) continue;
+    if (Intercept(address, call) || residents_.Offer(address, call)) continue;
     const auto [search, is_new] = searches_.try_emplace(address);
     MoveAll(call, search->second.calls);
     if (is_new) unplaced_.push_back(std::move(address));
@@ -47,7 +47,7 @@ void Intake::Route(Calls calls) {
 
 Calls Intake::TakeWaiting(const Address& address) {
   const auto search = searches_.find(address);
-  if (search == searches_.end()) return {};
+  if (search == searches_.end() || search->second.forwarding) return {};
   Calls calls = std::exchange(search->second.calls, {});
   for (Call& call : calls) call.informed = false;  // This grant may be older than they are.
   // A load cannot be called off. If it is granted later, the lock is simply given back.
@@ -99,7 +99,8 @@ void Intake::Load(const Address& address) {
 // By key, one call loads or creates. By id, it takes two.
 void Intake::Seek(const Address& address, const std::string& type, bool create) {
   const auto start = [this, address, type, create] {
-    const LoadOptions options{.timeout = shared_.options.timeout};
+    LoadOptions options{.timeout = shared_.options.timeout};
+    if (shared_.options.peers != nullptr) options.locked_action = LockedAction::kNone;
     if (create) return owner_.CreateAsync(address.id, type, options);
     if (address.key.empty()) return owner_.LoadAsync(address.id, options);
     if (type.empty()) return owner_.LoadByKeyAsync(address.key, options);
@@ -128,6 +129,7 @@ void Intake::Found(const Address& address, const std::string& type, absl::Time a
     NoteTrouble(loaded.status(), owner);
     return Route(std::move(calls));
   }
+  if (IsElsewhere(loaded.status())) return Pursue(address, std::move(calls), loaded.status());
   // The refusal is no answer to a call that came after it, or that would have asked otherwise.
   Calls others;
   while (!calls.empty()) {
@@ -245,7 +247,11 @@ bool Intake::at_rest() const {
 
 void Intake::Stop() {
   stopping_ = true;
-  for (auto& [address, search] : searches_) Refuse(search.calls, Stopped(), shared_.answered);
+  for (auto& [address, search] : searches_) {
+    Calls waiting = std::exchange(search.calls, {});
+    if (search.forwarding) MoveFirst(waiting, search.calls);
+    Refuse(waiting, Stopped(), shared_.answered);
+  }
 }
 
 bool Intake::Unregister() {

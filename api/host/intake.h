@@ -48,6 +48,8 @@ class Intake {
   struct Search {
     Calls calls{};
     bool loading = false;
+    bool abroad = false;      // Another host has the instance. It counts as `loading`.
+    bool forwarding = false;  // That host has the first call, and the rest must not overtake it.
   };
 
   void Load(const Address& address);
@@ -55,6 +57,16 @@ class Intake {
   void Found(const Address& address, const std::string& type, absl::Time asked, OwnerId owner,
              absl::StatusOr<Loaded>& loaded);
   void TurnAway(Calls& call, const absl::Status& why);
+
+  // In intake_peers.cc. `why` is the store's refusal, and `holder` the address of another host.
+  bool Intercept(const Address& address, Calls& call);
+  bool IsElsewhere(const absl::Status& why) const;
+  void Pursue(const Address& address, Calls calls, const absl::Status& why);
+  void Approach(const Address& address, const absl::Status& why, const std::string& holder);
+  void Forward(const Address& address, const absl::Status& why, const std::string& holder);
+  void Pause(const Address& address, const absl::Status& why);
+  void Resume(const Address& address);
+
   void Claim();
   void AwaitWork();
   void AskForWork(absl::Duration wait, Loop::Task answered);

@@ -30,6 +30,16 @@ void Loop::After(absl::Duration delay, Task task) {
   later_.emplace(RealTime() + delay, std::move(task));
 }
 
+Host::Callback Loop::Expect(Host::Callback done) {
+  ++unanswered_;
+  return [this, waiting = std::move(done)](absl::StatusOr<Bytes> result) mutable {
+    Post([this, told = std::move(waiting), answer = std::move(result)]() mutable {
+      --unanswered_;
+      told(std::move(answer));
+    });
+  };
+}
+
 void Loop::Turn(absl::Duration wait) {
   if (!later_.empty()) wait = std::min(wait, later_.begin()->first - RealTime());
   {
@@ -58,6 +68,10 @@ std::optional<absl::Duration> Loop::RetryDelay(const absl::Status& status,
                                                std::optional<absl::Duration>& first_refused) const {
   const std::optional<Error> error = ErrorOf(status);
   if (error != Error::kBusy && error != Error::kNoSpace) return std::nullopt;
+  return NextDelay(first_refused);
+}
+
+std::optional<absl::Duration> Loop::NextDelay(std::optional<absl::Duration>& first_refused) const {
   const absl::Duration now = RealTime();
   if (!first_refused) first_refused = now;
   const absl::Duration waited = now - *first_refused;

@@ -40,6 +40,11 @@ class Loop {
     Try(Question<Start, Done>{std::move(start), std::move(done)});
   }
 
+  // A callback for any thread, which must be called once. It gives its argument to `done` here.
+  Host::Callback Expect(Host::Callback done);
+  // How long to wait before trying again, or none once the host's `timeout` has passed.
+  std::optional<absl::Duration> NextDelay(std::optional<absl::Duration>& first_refused) const;
+
   // Waits up to `wait` for tasks, reads the clock, and runs them.
   void Turn(absl::Duration wait);
   // Later than the posting of every task that has run.

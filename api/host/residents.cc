@@ -16,13 +16,15 @@ struct Residents::Resident {
         machine(shared.options, loaded, asked, shared.answered),
         body{&factory, loaded.initialized ? std::optional(std::move(loaded.state)) : std::nullopt},
         keys(std::move(loaded.keys)),
-        completed_keys(std::move(loaded.completed_keys)) {}
+        completed_keys(std::move(loaded.completed_keys)),
+        pinned(loaded.affinity.has_value()) {}
 
   Lock lock;
   Machine machine;
   Embodiment body;  // The pool's while a step runs.
   std::vector<std::string> keys;
   const std::vector<std::string> completed_keys;
+  bool pinned;  // As last saved.
   std::optional<std::promise<absl::Status>> checkpoint;
   // A later grant of the same instance, which must wait until this one has gone.
   std::unique_ptr<Loaded> successor;
@@ -77,6 +79,18 @@ bool Residents::Offer(const Address& address, Calls& calls) {
   found->second->machine.Add(calls);
   Touch(*found->second);
   return true;
+}
+
+bool Residents::Yield(const Address& address, Calls& call) {
+  const auto found = by_address_.find(address);
+  if (found == by_address_.end()) return false;
+  Machine& machine = found->second->machine;
+  if (found->second->pinned || !machine.idle() || !machine.calls().empty()) {
+    MoveAll(call, shared_.answered);
+    return true;
+  }
+  machine.Evict();  // So it begins no more calls.
+  return Offer(address, call);
 }
 
 void Residents::Index(Resident& resident, const Address& address) {
@@ -212,6 +226,7 @@ void Residents::Run(Resident& resident) {
 void Residents::Saved(Resident& resident, const absl::Status& status) {
   if (stopping_) failure_at_stop_.Update(status);
   if (const Changes& changes = resident.machine.changes(); status.ok() && !EndsTheLock(changes)) {
+    if (changes.affinity) resident.pinned = !changes.affinity->empty();
     for (const std::string& key : changes.add_keys) {
       const Address address{.key = key};
       const auto known = by_address_.find(address);

@@ -53,6 +53,8 @@ class Residents {
   void Admit(Loaded& loaded, absl::Time asked, Calls& calls);
   // Takes `calls`, if the address leads to a resident.
   bool Offer(const Address& address, Calls& calls);
+  // The same, for an Errand::kRelease. If the resident is unloaded for it, Drive returns it.
+  bool Yield(const Address& address, Calls& call);
 
   // Does all that can be done now for those that have had an event or an alarm. Returns the calls
   // that were waiting for instances which have gone.

@@ -10,13 +10,17 @@
 #include <string>
 
 #include "dormouse/host.h"
+#include "dormouse/peers.h"
 
 namespace dormouse::host {
 
 struct Call {
   Request request{};
-  Host::Callback done{};  // Null if it was recovered from a checkpoint, and has no caller.
+  Host::Callback done{};           // Null if it was recovered from a checkpoint, and has no caller.
+  std::optional<Errand> errand{};  // If another host has sent it.
   absl::Time arrived{};
+  std::optional<absl::Duration> first_refused{};  // For another host's having its instance.
+  bool in_doubt = false;                          // Another host may have run it.
   // Whether the store has been asked about its instance since it arrived.
   bool informed = false;
   bool receipt_sought = false;

@@ -1,14 +1,15 @@
 find_package(CLI11 2.1 REQUIRED)
 
 dormouse_library(cli AS_ONE
-  SOURCES batch.cc dump.cc
-  PUBLIC dormouse::ops dormouse::terminal
-  PRIVATE dormouse::store absl::str_format)
+  SOURCES batch.cc dump.cc reach.cc
+  PUBLIC dormouse::ops dormouse::remote dormouse::terminal
+  PRIVATE absl::str_format)
 
 dormouse_library(commands AS_ONE
   SOURCES arguments.cc backup_commands.cc control_commands.cc dump_commands.cc filters.cc
-          input.cc list_commands.cc lookup.cc payload_commands.cc purge_command.cc show_commands.cc
-          store_commands.cc stores.cc timers_command.cc words.cc workload_commands.cc
+          input.cc list_commands.cc lookup.cc payload_commands.cc purge_command.cc
+          server_commands.cc show_commands.cc store_commands.cc stores.cc timers_command.cc words.cc
+          workload_commands.cc
   PUBLIC dormouse::cli dormouse::config dormouse::store absl::str_format
   PRIVATE dormouse::workload)
 

@@ -1,8 +1,11 @@
 // The commands for a directory of backups: backup, backups and restore.
 
+#include <filesystem>
+
 #include "absl/strings/str_format.h"
 #include "dormouse/status_macros.h"
 #include "tools/cli/command.h"
+#include "tools/cli/reach.h"
 #include "tools/cli/stores.h"
 #include "tools/cli/words.h"
 #include "tools/terminal/output.h"
@@ -26,6 +29,17 @@ absl::Status PrintBackup(const char* verb, const BackupInfo& backup, bool as_jso
                                              TimeText(backup.taken)));
 }
 
+absl::StatusOr<BackupInfo> BackUp(const std::string& store, const std::string& directory,
+                                  const BackupOptions& options) {
+  if (IsAddress(store)) {
+    DM_ASSIGN_OR_RETURN(Store served, ConnectTo(store));
+    std::error_code error;  // The server has another working directory.
+    return served.Backup(std::filesystem::absolute(directory, error), options);
+  }
+  DM_ASSIGN_OR_RETURN(const Location location, Locate(store));
+  return Backup(location.path, directory, options);
+}
+
 void AddBackup(Commands& commands) {
   Command& backup = commands.Add(kKeeping, "backup", "Add a backup of a store to a directory");
   const std::string& store = AddStoreArgument(backup);
@@ -33,12 +47,13 @@ void AddBackup(Commands& commands) {
   auto& options = backup.Keep<BackupOptions>();
   backup.Optional("--keep N", options.keep, "Afterwards, remove all but the latest N backups");
   const bool& as_json = AddJsonFlag(backup);
-  backup.details = "It works beside a live writer, and copies only the files that DIR lacks.";
+  backup.details =
+      "It works beside a live writer, and copies only the files that DIR lacks.\n"
+      "If STORE is an address, DIR is on the server's machine.";
   backup.examples = {"backup orders.dm backups --keep 7"};
   backup.run = [&]() -> absl::Status {
-    DM_ASSIGN_OR_RETURN(const Location location, Locate(store));
     DM_ASSIGN_OR_RETURN(const BackupInfo made, terminal::WhileWaiting("Backing up", [&] {
-                          return Backup(location.path, directory, options);
+                          return BackUp(store, directory, options);
                         }));
     return PrintBackup("Made", made, as_json);
   };

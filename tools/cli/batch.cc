@@ -12,6 +12,7 @@
 #include "api/json/forms.h"
 #include "api/ops/ops.h"
 #include "dormouse/status_macros.h"
+#include "tools/cli/reach.h"
 #include "tools/terminal/lines.h"
 
 namespace dormouse::cli {
@@ -26,7 +27,9 @@ void AppendNames(std::vector<std::string>& names) {
                    [&](const char* name, const auto& /*field*/) { names.emplace_back(name); });
 }
 
-absl::Status Set(const std::string& setting, Options& options, LockSettings& lock_settings) {
+// Sets `of_the_opening` unless the setting is an owner's.
+absl::Status Set(const std::string& setting, Options& options, LockSettings& lock_settings,
+                 bool& of_the_opening) {
   const size_t equals = setting.find('=');
   if (equals == std::string::npos) {
     return MakeError(Error::kInvalid,
@@ -37,14 +40,29 @@ absl::Status Set(const std::string& setting, Options& options, LockSettings& loc
   const std::string value = setting.substr(equals + 1);
   std::vector<std::string> lock_names;
   AppendNames<LockSettings>(lock_names);
-  return std::ranges::count(lock_names, name) != 0 ? SetByName(lock_settings, name, value)
-                                                   : SetByName(options, name, value);
+  if (std::ranges::count(lock_names, name) != 0) return SetByName(lock_settings, name, value);
+  of_the_opening = true;
+  return SetByName(options, name, value);
+}
+
+absl::StatusOr<Store> Reach(const BatchOptions& batch, const Options& options, bool must_open) {
+  if (IsAddress(batch.store)) {
+    if (!must_open) return ConnectTo(batch.store);
+    return MakeError(Error::kInvalid,
+                     "a server has its own clock and settings: with an address, --set takes only "
+                     "those of owners, and there is no --manual-clock or --through-server");
+  }
+  if (!must_open) return OpenOrConnect(batch.store, options);
+  DM_ASSIGN_OR_RETURN(Store store, Store::Open(batch.store, options));
+  if (batch.through_server) return ThroughServer(std::move(store));
+  return store;
 }
 
 absl::StatusOr<Script> Open(const BatchOptions& batch, Options options,
                             LockSettings lock_settings) {
+  bool must_open = batch.manual_clock || batch.through_server;
   for (const std::string& setting : batch.settings) {
-    DM_RETURN_IF_ERROR(Set(setting, options, lock_settings));
+    DM_RETURN_IF_ERROR(Set(setting, options, lock_settings, must_open));
   }
   std::shared_ptr<ManualClock> clock;
   if (batch.manual_clock) {
@@ -55,7 +73,7 @@ absl::StatusOr<Script> Open(const BatchOptions& batch, Options options,
     }
     options.clock = clock = std::make_shared<ManualClock>(*start);
   }
-  DM_ASSIGN_OR_RETURN(Store store, Store::Open(batch.store, options));
+  DM_ASSIGN_OR_RETURN(Store store, Reach(batch, options, must_open));
   return Script{.store = std::move(store), .lock_settings = lock_settings, .clock = clock};
 }
 

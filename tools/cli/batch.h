@@ -20,6 +20,7 @@ struct BatchOptions {
   std::vector<std::string> settings{};  // Each is NAME=VALUE.
   // The default has room for the base64 of the largest state that a new store takes.
   uint64_t max_line_bytes = 128 << 20;
+  bool through_server = false;
 };
 
 // The names that `settings` may have.

@@ -100,6 +100,7 @@ void AddPayloadCommands(Commands& commands);
 void AddControlCommands(Commands& commands);
 void AddPurgeCommand(Commands& commands);
 void AddStoreCommands(Commands& commands);
+void AddServerCommands(Commands& commands);
 void AddBackupCommands(Commands& commands);
 void AddConfigCommands(Commands& commands);
 void AddSqlCommands(Commands& commands);

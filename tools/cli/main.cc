@@ -42,7 +42,7 @@ Exit codes:
   0    Done. In batch, a refused command is a reply and not a failure.
   1    Failed, was refused or found damage. Standard error has the cause.
   2    An argument, a setting or the input is invalid.
-  3    Another process has the store open.
+  3    Another process has the store open, and its server is absent or cannot do this.
   141  The output was a pipe, and its reader left.)";
 
 Commands AllCommands(const char* program) {
@@ -54,6 +54,7 @@ Commands AllCommands(const char* program) {
   AddControlCommands(commands);
   AddPurgeCommand(commands);
   AddStoreCommands(commands);
+  AddServerCommands(commands);
   AddBackupCommands(commands);
   AddDumpCommands(commands);
   AddSqlCommands(commands);

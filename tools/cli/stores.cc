@@ -9,6 +9,7 @@
 #include "absl/strings/str_format.h"
 #include "dormouse/errors.h"
 #include "dormouse/status_macros.h"
+#include "tools/cli/reach.h"
 
 namespace dormouse::cli {
 namespace {
@@ -19,11 +20,17 @@ std::optional<std::string>& ConfigArgument() {
   return file;
 }
 
+absl::Status NeedsTheFiles(const std::string& address) {
+  return MakeError(Error::kInvalid,
+                   "this command works on a store's files: give its directory, and not " + address);
+}
+
 }  // namespace
 
 const std::string& AddStoreArgument(Command& command) {
   auto& store = command.Keep<std::string>();
-  command.Required("STORE", store, "The store's directory, or its name in dormouse.toml");
+  command.Required("STORE", store,
+                   "The store's directory, its name in dormouse.toml or its address");
   AddConfigOption(command);
   return store;
 }
@@ -48,6 +55,7 @@ bool IsSamePlace(const std::string& one, const std::string& other) {
 
 absl::StatusOr<Configured> Resolve(const Config& config, const std::string& store) {
   if (store.empty()) return MakeError(Error::kInvalid, "STORE is empty");
+  if (IsAddress(store)) return NeedsTheFiles(store);
   const auto named = config.stores().find(store);
   if (named == config.stores().end()) return Configured{.path = store};
   const Configured& given = named->second;
@@ -64,7 +72,7 @@ absl::StatusOr<Configured> Resolve(const Config& config, const std::string& stor
 
 absl::StatusOr<Configured> Resolve(const std::string& store) {
   // No name looks like this, so a path works even when the file is broken.
-  if (store.starts_with('.') || store.find('/') != std::string::npos) {
+  if (IsAddress(store) || store.starts_with('.') || store.find('/') != std::string::npos) {
     return Configured{.path = store};
   }
   DM_ASSIGN_OR_RETURN(const Config config, LoadConfig(/*required=*/false));
@@ -72,6 +80,7 @@ absl::StatusOr<Configured> Resolve(const std::string& store) {
 }
 
 absl::StatusOr<Location> Locate(const std::string& store) {
+  if (IsAddress(store)) return NeedsTheFiles(store);
   DM_ASSIGN_OR_RETURN(Configured given, Resolve(store));
   if (!given.options.persistence) {
     return MakeError(Error::kInvalid,
@@ -81,20 +90,25 @@ absl::StatusOr<Location> Locate(const std::string& store) {
 }
 
 absl::StatusOr<std::unique_ptr<Reader>> OpenToRead(const std::string& store) {
+  if (IsAddress(store)) {
+    DM_ASSIGN_OR_RETURN(const Credentials credentials, Credentials::FromEnvironment());
+    return ConnectReader(store, {.credentials = credentials});
+  }
   DM_ASSIGN_OR_RETURN(const Location location, Locate(store));
   return Reader::Open(location.path);
 }
 
 absl::StatusOr<Store> OpenToWrite(const std::string& store) {
+  if (IsAddress(store)) return ConnectTo(store);
   DM_ASSIGN_OR_RETURN(Location location, Locate(store));
   location.options.settings = {};
   location.options.create_if_missing = false;
-  return Store::Open(location.path, location.options);
+  return OpenOrConnect(location.path, location.options);
 }
 
 absl::StatusOr<Workbench> Workbench::Open(const std::string& name, bool dry_run) {
   Workbench bench;
-  // The store comes first, so that no other process can change what the reader shows.
+  // The store comes first, so that only a host that serves it can change what the reader shows.
   if (!dry_run) {
     DM_ASSIGN_OR_RETURN(bench.store, OpenToWrite(name));
   }

@@ -42,9 +42,11 @@ struct Location {
 };
 
 // Where `store`, a directory or a name, is or would be, and the options that the file gives it.
+// Refuses an address.
 absl::StatusOr<Location> Locate(const std::string& store);
 
-// Neither makes a store, or alters the settings that it keeps.
+// Neither makes a store, or alters the settings that it keeps. Both take an address too, and the
+// second goes through the store's socket if another process has it open.
 absl::StatusOr<std::unique_ptr<Reader>> OpenToRead(const std::string& store);
 absl::StatusOr<Store> OpenToWrite(const std::string& store);
 

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "api/ops/ops.h"
+#include "dormouse/remote.h"
 #include "dormouse/status_macros.h"
 #include "tools/cli/batch.h"
 #include "tools/cli/command.h"
@@ -44,13 +45,16 @@ absl::Status Report(const auto& options, const auto& result, bool as_json) {
 void AddBatch(Commands& commands) {
   Command& batch = commands.Add(kDriving, "batch", "Answer a JSON command on each line of input");
   auto& options = batch.Keep<BatchOptions>();
-  batch.Required("STORE", options.store, "The store's directory or name. It is made if need be");
+  batch.Required("STORE", options.store,
+                 "The store's directory, name or address. It is made if need be");
   AddConfigOption(batch);
   batch.Optional("--manual-clock TIME", options.manual_clock,
                  "Start the clock at TIME, and move it only by the op `clock`");
   batch.Optional("--set NAME=VALUE", options.settings,
                  "Give a setting a value, such as completion=keep");
   batch.Optional("--max-line-bytes N", options.max_line_bytes, "Refuse a longer line");
+  batch.Optional("--through-server", options.through_server,
+                 "For tests: serve the store, and send each command through its socket");
   batch.details = Wrapped("Ops:", ops::OpNames()) + Wrapped("Settings:", SettingNames()) +
                   "Bytes are base64, times RFC 3339 and ids UUIDs. docs/batch.md has each op.";
   batch.examples = {R"(batch orders.dm --set completion=keep <<'END'
@@ -77,7 +81,8 @@ void AddDemo(Commands& commands, const char* program) {
   demo.Optional("--sleep-seconds S", options.sleep_seconds, "An order's mean sleep between steps");
   demo.Optional("--json", as_json, "Print the result as JSON, and progress to standard error");
   demo.examples = {"demo", "demo small.dm --orders 5000"};
-  demo.run = [&] {
+  demo.run = [&]() -> absl::Status {
+    if (IsAddress(options.store)) return Locate(options.store).status();
     options.terminal = isatty(as_json ? STDERR_FILENO : STDOUT_FILENO) != 0;
     return Report(options, RunDemo(options, as_json ? std::cerr : std::cout), as_json);
   };

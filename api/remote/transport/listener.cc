@@ -54,6 +54,10 @@ class CoreListener final : public Listener {
     server_ = builder.BuildAndStart();
     if (server_ != nullptr) Request();
     poller_.emplace(queue_->cq(), "dormouse-serve");
+    if (server_ == nullptr && !secrets_.key.empty()) {
+      return MakeError(Error::kInvalid,
+                       "the certificate and the key are damaged, or do not go together");
+    }
     if (server_ == nullptr) return MakeError(Error::kIoError, "gRPC cannot serve " + address_);
     acceptor_->Start(options.max_connections, [this](int listener, int connection) {
       grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters parameters;
