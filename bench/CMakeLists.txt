@@ -6,6 +6,7 @@ dormouse_program(cycle_benchmark AS_ONE
   PRIVATE dormouse::c dormouse::workload PkgConfig::peers absl::str_format benchmark::benchmark)
 
 add_subdirectory(host)
+add_subdirectory(remote)
 add_subdirectory(scale)
 add_subdirectory(transfer)
 add_subdirectory(wheel)

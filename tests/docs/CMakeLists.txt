@@ -33,6 +33,10 @@ set_tests_properties(Docs.TheFirstProgramWakesItsOrder PROPERTIES
                      PASS_REGULAR_EXPRESSION "^woke awaiting payment\n$"
                      ENVIRONMENT "TSAN_OPTIONS=${rocksdb_tsan_options}")
 
+extract_code(docs/server.md "" server.cc)
+dormouse_library(server_manual SOURCES ${CMAKE_CURRENT_BINARY_DIR}/server.cc PRIVATE dormouse::api)
+target_compile_options(dormouse_server_manual PRIVATE -O0)
+
 extract_code(docs/host.md
              "#include \"dormouse/host.h\"\nusing namespace dormouse;  // NOLINT\n" host.cc)
 dormouse_program(host_manual SOURCES ${CMAKE_CURRENT_BINARY_DIR}/host.cc PRIVATE dormouse::host)

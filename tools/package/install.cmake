@@ -67,6 +67,13 @@ install(TARGETS ${archives} EXPORT dormouse-cxx INCLUDES DESTINATION ${CMAKE_INS
 install(EXPORT dormouse-cxx NAMESPACE dormouse:: DESTINATION ${cmake_folder})
 install(DIRECTORY api/include/dormouse TYPE INCLUDE)
 
+# Apart from the rest, so that only a project that asks for it needs gRPC.
+if(DORMOUSE_REMOTE)
+  dormouse_install_static_pc(remote "the C++ library dormouse::remote")
+  install(TARGETS dormouse_remote dormouse_transport EXPORT dormouse-remote)
+  install(EXPORT dormouse-remote NAMESPACE dormouse:: DESTINATION ${cmake_folder})
+  install(FILES api/remote/dormouse.proto DESTINATION ${CMAKE_INSTALL_DATADIR}/dormouse)
+endif()
 if(DORMOUSE_C)
   install(TARGETS dormouse_c EXPORT dormouse-capi INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
   install(EXPORT dormouse-capi NAMESPACE dormouse:: DESTINATION ${cmake_folder})
@@ -110,5 +117,6 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
   string(JOIN ", " CPACK_DEBIAN_PACKAGE_DEPENDS libabsl-dev libmd-dev librocksdb-dev
          libtomlplusplus-dev libxxhash-dev pkgconf zlib1g-dev)
+  set(CPACK_DEBIAN_PACKAGE_SUGGESTS libgrpc++-dev)  # To link dormouse::remote.
   include(CPack)
 endif()

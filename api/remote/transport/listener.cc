@@ -6,7 +6,6 @@
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 
-#include <algorithm>
 #include <optional>
 #include <span>
 
@@ -18,8 +17,27 @@
 namespace dormouse::remote {
 namespace {
 
-// For clients to close their connections, once their calls have ended.
-constexpr absl::Duration kLastWords = absl::Milliseconds(500);
+std::shared_ptr<grpc::ServerCredentials> CredentialsOf(const Secrets& secrets) {
+  if (secrets.key.empty()) return grpc::InsecureServerCredentials();
+  grpc::SslServerCredentialsOptions tls;
+  tls.pem_key_cert_pairs.push_back({secrets.key, secrets.certificates});
+  return grpc::SslServerCredentials(tls);
+}
+
+// gRPC reports a bad key only for a port of its own, so this gives it one, with no service.
+absl::Status TryKey(const Secrets& secrets) {
+  grpc::ServerBuilder builder;
+  builder.AddListeningPort("unix-abstract:dormouse-" + InstanceId::Random().ToString(),
+                           CredentialsOf(secrets));
+  const auto queue = builder.AddCompletionQueue();
+  const auto server = builder.BuildAndStart();
+  if (server != nullptr) server->Shutdown(DeadlineIn(absl::ZeroDuration()));
+  queue->Shutdown();
+  void* tag = nullptr;
+  for (bool ok = false; queue->Next(&tag, &ok);) continue;
+  if (server != nullptr) return absl::OkStatus();
+  return MakeError(Error::kInvalid, "the certificate and the key are unfit, or do not go together");
+}
 
 class CoreListener final : public Listener {
  public:
@@ -50,14 +68,11 @@ class CoreListener final : public Listener {
     builder.RegisterAsyncGenericService(&generic_);
     queue_ = builder.AddCompletionQueue();
     connections_ = builder.experimental().AddExternalConnectionAcceptor(
-        grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD, ServerSecrets());
+        grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
+        CredentialsOf(secrets_));
     server_ = builder.BuildAndStart();
     if (server_ != nullptr) Request();
     poller_.emplace(queue_->cq(), "dormouse-serve");
-    if (server_ == nullptr && !secrets_.key.empty()) {
-      return MakeError(Error::kInvalid,
-                       "the certificate and the key are damaged, or do not go together");
-    }
     if (server_ == nullptr) return MakeError(Error::kIoError, "gRPC cannot serve " + address_);
     acceptor_->Start(options.max_connections, [this](int listener, int connection) {
       grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters parameters;
@@ -75,9 +90,11 @@ class CoreListener final : public Listener {
   void Stop(absl::Duration patience) override {
     Refuse();
     if (!poller_) return;
+    const gpr_timespec deadline = DeadlineIn(patience);
     poller_->Await(patience);
     poller_->CancelAll();
-    if (server_ != nullptr) server_->Shutdown(DeadlineIn(std::min(patience, kLastWords)));
+    // It closes each connection once the client has answered a ping, and so has read all before it.
+    if (server_ != nullptr) server_->Shutdown(deadline);
     poller_->Await(absl::InfiniteDuration());
     queue_->Shutdown();
     poller_.reset();
@@ -85,13 +102,6 @@ class CoreListener final : public Listener {
   }
 
  private:
-  std::shared_ptr<grpc::ServerCredentials> ServerSecrets() const {
-    if (!on_tcp_ || secrets_.key.empty()) return grpc::InsecureServerCredentials();
-    grpc::SslServerCredentialsOptions tls;
-    tls.pem_key_cert_pairs.push_back({secrets_.key, secrets_.certificates});
-    return grpc::SslServerCredentials(tls);
-  }
-
   void Request() {
     grpc_call_details_init(&details_);
     grpc_metadata_array_init(&headers_);
@@ -152,8 +162,9 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Start(const ServerOptions& o
   DM_ASSIGN_OR_RETURN(Secrets secrets,
                       Secrets::OfServer(address.on_tcp() ? options.credentials : Credentials()));
   DM_RETURN_IF_ERROR(secrets.Suffice(address));
-  DM_ASSIGN_OR_RETURN(auto acceptor, Acceptor::Bind(std::move(address)));
   StartGrpc();
+  if (!secrets.key.empty()) DM_RETURN_IF_ERROR(TryKey(secrets));
+  DM_ASSIGN_OR_RETURN(auto acceptor, Acceptor::Bind(std::move(address)));
   auto listener =
       std::make_unique<CoreListener>(std::move(secrets), std::move(acceptor), std::move(accept));
   DM_RETURN_IF_ERROR(listener->Begin(options));

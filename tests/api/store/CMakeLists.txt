@@ -3,8 +3,10 @@ dormouse_test(api_test AS_ONE USES_ROCKSDB
           store_test.cc threads_test.cc values_test.cc waiting_test.cc
   PRIVATE dormouse::remote)
 
-# The same again, with every call crossing a socket. No buffer can be shared across one.
+# The same again, with every call crossing a socket. No buffer can be shared across one, and the
+# other test that is left out makes 65,536 calls in a row, each of which would wait for the disk.
+set(left_out Handles.ALoadSharesTheBufferThatWasSaved:Listening.OneThatFallsBehind*)
 add_test(NAME ThroughAServer.TheStoresTestsPass
-         COMMAND api_test --gtest_filter=-Handles.ALoadSharesTheBufferThatWasSaved)
+         COMMAND api_test --gtest_filter=-${left_out})
 set_tests_properties(ThroughAServer.TheStoresTestsPass PROPERTIES TIMEOUT 900
                      ENVIRONMENT "DORMOUSE_THROUGH_SERVER=1;TSAN_OPTIONS=${rocksdb_tsan_options}")
