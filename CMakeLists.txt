@@ -40,7 +40,7 @@ function(dormouse_configure target as_one)
     # In so large a unit, GCC would stop inlining even a Status's destructor. Letting it go on slows
     # the build, which pays only where every call passes.
     file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
-    if(folder MATCHES "^(api/host|api/store|engine|format)")
+    if(folder MATCHES "^(api/host|api/remote$|api/store|engine|format)")
       target_compile_options(${target} PRIVATE
         "$<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=200;--param=max-inline-insns-auto=40>")
     endif()

@@ -1,11 +1,13 @@
 #ifndef DORMOUSE_API_REMOTE_MAILBOX_H_
 #define DORMOUSE_API_REMOTE_MAILBOX_H_
 
+#include <algorithm>
 #include <condition_variable>
 #include <deque>
 #include <mutex>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "api/remote/transport/transport.h"
 

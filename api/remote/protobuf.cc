@@ -130,6 +130,13 @@ bool Decoder::CountItem() {
 }
 
 bool Decoder::Number(std::string_view& rest, uint64_t& value) {
+  if (rest.empty() || static_cast<uint8_t>(rest[0]) >= 0x80) return LongNumber(rest, value);
+  value = static_cast<uint8_t>(rest[0]);
+  rest.remove_prefix(1);
+  return true;
+}
+
+bool Decoder::LongNumber(std::string_view& rest, uint64_t& value) {
   value = 0;
   for (size_t i = 0; i < std::min<size_t>(rest.size(), 10); ++i) {
     const auto byte = static_cast<uint8_t>(rest[i]);

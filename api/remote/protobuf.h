@@ -230,6 +230,7 @@ class Decoder {
 
   bool Next(std::string_view& rest, WireField& field);
   bool Number(std::string_view& rest, uint64_t& value);
+  bool LongNumber(std::string_view& rest, uint64_t& value);
   // An item of two bytes may take a hundred in memory.
   bool CountItem();
   bool Within(const char* name);

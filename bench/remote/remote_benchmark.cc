@@ -23,6 +23,7 @@
 ABSL_FLAG(uint64_t, instances, 100'000, "How many instances each store holds");
 ABSL_FLAG(uint64_t, state_bytes, 1024, "The size of each state");
 ABSL_FLAG(uint64_t, in_flight, 256, "How many cycles may be under way, over all connections");
+ABSL_FLAG(uint64_t, connections, 0, "Try only this many connections");
 ABSL_FLAG(double, seconds, 5, "The length of each measurement");
 ABSL_FLAG(std::string, only, "", "Measure one store: Dormouse, PostgreSQL or Redis");
 ABSL_FLAG(std::string, directory, "/var/tmp",
@@ -34,8 +35,14 @@ namespace {
 
 using workload::States;
 
-constexpr std::array<uint64_t, 4> kConnections{1, 2, 4, 16};
 constexpr absl::Duration kSleep = absl::Minutes(30);
+
+std::vector<uint64_t> ConnectionsToTry() {
+  std::vector<uint64_t> all{1, 2, 4, 16};
+  if (const uint64_t only = absl::GetFlag(FLAGS_connections); only > 0) all = {only};
+  std::erase_if(all, [](uint64_t count) { return count > absl::GetFlag(FLAGS_in_flight); });
+  return all;
+}
 
 // The cycles of one store.
 class Trial {
@@ -124,8 +131,7 @@ absl::StatusOr<double> Measure(const Contender& contender, const std::string& di
   DM_RETURN_IF_ERROR(trial.Start());
   std::cout << absl::StreamFormat("%-12s", contender.name);
   double best = 0;
-  for (const uint64_t connections : kConnections) {
-    if (connections > absl::GetFlag(FLAGS_in_flight)) break;
+  for (const uint64_t connections : ConnectionsToTry()) {
     DM_ASSIGN_OR_RETURN(const double rate, trial.CyclesPerSecond(connections));
     std::cout << absl::StreamFormat("%10s", workload::FormatCount(std::llround(rate)))
               << std::flush;
@@ -144,16 +150,19 @@ absl::Status Run() {
     return !only.empty() && !absl::EqualsIgnoreCase(only, contender.name);
   });
   if (contenders.empty()) return MakeError(Error::kInvalid, "--only names no store");
-  if (in_flight == 0 || instances < in_flight || !(absl::GetFlag(FLAGS_seconds) > 0)) {
+  if (ConnectionsToTry().empty()) {
+    return MakeError(Error::kInvalid, "--in_flight must be at least 1, and --connections");
+  }
+  if (instances < in_flight || !(absl::GetFlag(FLAGS_seconds) > 0)) {
     return MakeError(Error::kInvalid,
-                     "--in_flight must be from 1 to --instances, and --seconds above 0");
+                     "--in_flight must be at most --instances, and --seconds above 0");
   }
   std::cout << absl::StreamFormat(
       "Durable cycles a second: %s instances of %s bytes, %d in flight, on %s\n\nConnections ",
       workload::FormatCount(instances), workload::FormatCount(absl::GetFlag(FLAGS_state_bytes)),
       in_flight, workload::FileSystemOf(parent));
-  for (const uint64_t connections : kConnections) {
-    if (connections <= in_flight) std::cout << absl::StreamFormat("%10d", connections);
+  for (const uint64_t connections : ConnectionsToTry()) {
+    std::cout << absl::StreamFormat("%10d", connections);
   }
   std::cout << '\n' << std::flush;
   double ours = 0;

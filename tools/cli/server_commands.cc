@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <filesystem>
 #include <vector>
 
 #include "absl/strings/str_format.h"
@@ -43,6 +44,10 @@ absl::Status Serve(const std::string& name, Serving serving) {
   for (const std::string& address : serving.addresses) {
     if (!IsAddress(address))
       return BadArgument("--listen", address, "unix:PATH or grpc://HOST:PORT");
+  }
+  if (std::string& backups = serving.options.backup_directory; !backups.empty()) {
+    std::error_code error;  // As `dormouse backup` sends it.
+    backups = std::filesystem::absolute(backups, error);
   }
   sigset_t stops;  // Blocked before there are other threads, so that all inherit that.
   sigemptyset(&stops);
@@ -110,8 +115,8 @@ struct Tracing {
 
   absl::Status Print(const Event& event) const {
     if (as_json) return terminal::PrintJson(event);
-    std::string line = absl::StrFormat("%s  %-16s", TimeText(event.time),
-                                       Names(event.kind)[static_cast<size_t>(event.kind)]);
+    std::string line =
+        absl::StrFormat("%s  %-16s", TimeText(event.time), std::string(NameOf(event.kind)));
     if (!event.id.nil()) line += "  " + event.id.ToString();
     if (!event.type.empty()) line += "  " + event.type;
     if (event.cause != Cause::kHost) line += "  " + std::string(NameOf(event.cause));

@@ -97,6 +97,10 @@ class CoreDialer final : public Dialer {
     std::string authority = channel.on_tcp ? address.HostAndPort() : "localhost";
     std::vector<grpc_arg> arguments{
         {GRPC_ARG_STRING, const_cast<char*>(GRPC_ARG_DEFAULT_AUTHORITY), {authority.data()}}};
+    const auto add = [&](const char* name, int value) {
+      arguments.push_back({GRPC_ARG_INTEGER, const_cast<char*>(name), {.integer = value}});
+    };
+    for (const auto& [name, value] : kCommonArguments) add(name, value);
     for (const auto& [name, value] : std::initializer_list<std::pair<const char*, int>>{
              {GRPC_ARG_ENABLE_HTTP_PROXY, 0},  // The token goes to the address and nowhere else.
              {GRPC_ARG_ENABLE_RETRIES, 0},     // We know which calls may be repeated.
@@ -104,9 +108,8 @@ class CoreDialer final : public Dialer {
              {GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1},  // Or a new channel would share the back-off.
              {GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH, -1},
              {GRPC_ARG_KEEPALIVE_TIME_MS, std::max(1000, patience_ms_ / 2)},
-             {GRPC_ARG_KEEPALIVE_TIMEOUT_MS, patience_ms_},
-             {GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0}}) {
-      arguments.push_back({GRPC_ARG_INTEGER, const_cast<char*>(name), {.integer = value}});
+             {GRPC_ARG_KEEPALIVE_TIMEOUT_MS, patience_ms_}}) {
+      add(name, value);
     }
     grpc_channel_credentials* const credentials =
         channel.on_tcp && !secrets_.certificates.empty()

@@ -61,10 +61,10 @@ class CoreListener final : public Listener {
              {GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, 20'000},
              {GRPC_ARG_MAX_CONNECTION_IDLE_MS, 120'000},
              {GRPC_ARG_KEEPALIVE_TIME_MS, 60'000},
-             {GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0},
              {GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0}}) {  // Clients ping as often as they choose.
       builder.AddChannelArgument(name, value);
     }
+    for (const auto& [name, value] : kCommonArguments) builder.AddChannelArgument(name, value);
     builder.RegisterAsyncGenericService(&generic_);
     queue_ = builder.AddCompletionQueue();
     connections_ = builder.experimental().AddExternalConnectionAcceptor(

@@ -5,6 +5,7 @@
 
 #include <grpc/grpc.h>
 
+#include <array>
 #include <condition_variable>
 #include <functional>
 #include <map>
@@ -22,6 +23,14 @@ namespace dormouse::remote {
 
 // Starts gRPC, for the rest of the process's life.
 void StartGrpc();
+
+// Channel arguments for both sides. A fixed window spares the pings that would measure the link,
+// and a batch fits in one frame.
+inline constexpr std::array<std::pair<const char*, int>, 4> kCommonArguments{
+    {{GRPC_ARG_HTTP2_BDP_PROBE, 0},
+     {GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 4 << 20},
+     {GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 1 << 20},
+     {GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0}}};
 
 std::string_view ViewOf(const grpc_slice& slice);
 gpr_timespec DeadlineIn(absl::Duration time);

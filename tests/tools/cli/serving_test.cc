@@ -13,8 +13,9 @@ class Serving : public Stocked {
   void SetUp() override {
     Stocked::SetUp();
     server_.emplace(scratch_.path(), "exec dormouse serve s");
-    ASSERT_EQ(server_->ReadLine(),
-              "Listening at unix:" + std::filesystem::canonical(scratch_ / "s/socket").string());
+    ASSERT_EQ(
+        server_->ReadLine(),
+        "Listening at unix:" + std::filesystem::canonical(scratch_ / "s").string() + "/socket");
   }
 
   std::optional<Shell> server_;
