@@ -3,7 +3,6 @@
 #ifndef DORMOUSE_API_HOST_BATCH_H_
 #define DORMOUSE_API_HOST_BATCH_H_
 
-#include <cstddef>
 #include <cstdint>
 
 #include "api/host/step.h"
@@ -17,7 +16,6 @@ struct Batch {
   Changes changes{};
   Calls replies{};  // To be released once it is durable.
   uint64_t steps = 0;
-  size_t receipts = 0;  // How many of its spawns, at the end, are receipts.
   bool dirty = false;
   // Someone can see what it does, so it does not wait for `time_to_persist`.
   bool urgent = false;

@@ -61,6 +61,7 @@ absl::Status Dispatcher::Submit(Request&& request, Host::Callback&& done,
   call.push_back({.request = std::move(request), .done = std::move(done), .errand = errand});
   const bool posted = shared_.loop.Post([this, arriving = std::move(call)]() mutable {
     arriving.front().arrived = shared_.loop.now().wall;
+    intake_.Route(residents_.TakeReturned());
     intake_.Route(std::move(arriving));
   });
   return posted ? absl::OkStatus() : Stopped();

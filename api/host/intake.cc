@@ -237,8 +237,9 @@ void Intake::Register() {
 }
 
 bool Intake::at_rest() const {
-  const auto is_awaited = [](const auto& entry) {
-    return entry.second.loading && !entry.second.calls.empty();
+  // A load that has lost its calls waits for the resident that took them, and may then be granted.
+  const auto is_awaited = [this](const auto& entry) {
+    return entry.second.loading && (!entry.second.calls.empty() || !residents_.Has(entry.first));
   };
   const bool will_ask = (runnable_ || !unplaced_.empty()) && room() > 0 && trouble_.ok();
   return claiming_ == 0 && questions_ == 0 && !will_ask &&

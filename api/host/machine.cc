@@ -4,6 +4,7 @@
 #include <tuple>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 
 namespace dormouse::host {
@@ -217,6 +218,9 @@ void Machine::Ran(const Clock::Reading& now) {
     Fail(failure, HasCaller(step_->call));
     return DropStep(failure);
   }
+  // A receipt is deleted, since a store may keep what is completed.
+  expired_ = step_->completion && type_ == kReceiptType;
+  if (expired_) return DropStep(Stopped());
   if (!step_->delay) return Finish();
   resume_at_ = now.monotonic + *std::exchange(step_->delay, std::nullopt);
   phase_ = Phase::kDelayed;
@@ -248,8 +252,13 @@ void Machine::Absorb() {
 void Machine::Finish() {
   Step& step = *step_;
   Changes& changes = unsaved_.changes;
+  const auto set_it_again = [&] {
+    const Bytes salt = notes_.Salt(step.timer);  // Its own key, if that was before a checkpoint.
+    return step.changes.set_timers.contains(step.timer) ||
+           (!salt.empty() && salt.view() == KeyOf(step).ToString());
+  };
   if (step.occasion == Occasion::kTimer && agenda_.HasTimer(step.timer, step.due) &&
-      !step.changes.set_timers.contains(step.timer)) {
+      !set_it_again()) {
     step.changes.clear_timers.push_back(step.timer);
   }
   Absorb();
@@ -273,10 +282,7 @@ void Machine::Finish() {
   MoveAll(step.call, unsaved_.replies);
   changes.status = step.completion.value_or(ExecutionStatus::kIdle);
   if (step.completion && options_.reply_retention > absl::ZeroDuration()) {
-    for (Spawn& receipt : notes_.Receipts()) {
-      changes.spawn.push_back(std::move(receipt));
-      ++unsaved_.receipts;
-    }
+    for (Spawn& receipt : notes_.Receipts()) changes.spawn.push_back(std::move(receipt));
   }
   if (step.completion || step.unload) leaving_ = true;
   ++steps_;
@@ -293,11 +299,15 @@ Order Machine::Save() {
 
 void Machine::Saved(const absl::Status& status) {
   Batch& batch = *saving_;
-  if (batch.receipts > 0 && ErrorOf(status) == Error::kAlreadyExists && !lost_) {
+  if (ErrorOf(status) == Error::kAlreadyExists && !lost_) {
     // A key has led the same request to two instances, and the other has left the receipt.
-    batch.changes.spawn.resize(batch.changes.spawn.size() - std::exchange(batch.receipts, 0));
-    unsaved_ = std::move(batch);
-    return saving_.reset();
+    const size_t clashes = std::erase_if(batch.changes.spawn, [&](const Spawn& spawn) {
+      return spawn.type == kReceiptType && absl::StrContains(status.message(), spawn.id.ToString());
+    });
+    if (clashes > 0) {
+      unsaved_ = std::move(batch);
+      return saving_.reset();
+    }
   }
   if (status.ok()) {
     stored_ = stored_ || batch.changes.state;

@@ -31,7 +31,7 @@ enum class Order : uint8_t {
   kRelease,  // With error().
   kReleaseUnstarted,
   kTerminate,  // With error().
-  kDelete,     // It was created for nothing.
+  kDelete,     // It was created for nothing, or has expired.
   kForget,     // A save has ended the lock.
 };
 
@@ -64,6 +64,7 @@ class Machine {
   // From kRun until Ran, it is the handler's alone, but while that waits in Checkpoint.
   Step& step() { return *step_; }
   const Changes& changes() const { return saving_->changes; }
+  bool saves_steps() const { return saving_->steps > 0; }
   InstanceId receipt() { return KeyOf(agenda_.calls().front()); }
   const absl::Status& aborted() const { return aborted_; }
   std::optional<std::string> error() const;
@@ -130,6 +131,7 @@ class Machine {
   bool leaving_ = false;
   bool stopping_ = false;
   bool verdict_due_ = false;  // `on_failure_` is yet to be added to a save.
+  bool expired_ = false;      // It is a receipt, and its time is up.
   bool lock_tested_ = false;
   bool unlocked_ = false;
   absl::Status failure_;  // The workflow's own.

@@ -51,6 +51,7 @@ Order Machine::Leave() {
   Order end = failed || steps_ > 0 ? Order::kRelease : Order::kReleaseUnstarted;
   if (failed && initialized_ && on_failure_ == UnhandledAction::kTerminate) end = Order::kTerminate;
   if (!failed && !initialized_ && !worth_keeping_ && !agenda_.has_messages()) end = Order::kDelete;
+  if (expired_) end = Order::kDelete;
   if (lost_) end = Order::kRelease;
   if (unlocked_) end = Order::kForget;
 

@@ -72,6 +72,7 @@ absl::Status Notes::Read(std::optional<Step>& step) const {
     }
     step = Step{.occasion = *occasion, .due = absl::FromUnixMicros(due), .key = *key};
     if (occasion == Occasion::kRequest) {
+      step->delays = static_cast<uint32_t>(due);
       step->call.push_back(
           {.request = {.payload = fields[kPayload], .request_id = std::string(fields[kName])},
            .key = *key});
@@ -86,7 +87,8 @@ absl::Status Notes::Read(std::optional<Step>& step) const {
 
 void Notes::SetUnfinished(Step& step, Changes& changes) {
   const std::string key = KeyOf(step).ToString();
-  const std::string due = std::to_string(absl::ToUnixMicros(step.due));
+  const std::string due =
+      std::to_string(step.call.empty() ? absl::ToUnixMicros(step.due) : step.delays);
   Fields fields = {NameOf(step.occasion), key, step.timer, "", due};
   for (const Call& call : step.call) {
     fields[kName] = call.request.request_id;

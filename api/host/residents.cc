@@ -116,7 +116,7 @@ Calls Residents::Drive() {
     if (!resident->gone) File(*resident);
   }
   touched_.clear();
-  return std::exchange(returned_, {});
+  return TakeReturned();
 }
 
 void Residents::Ring(Alarms& alarms, absl::Duration Resident::* alarm, absl::Duration now) {
@@ -224,7 +224,7 @@ void Residents::Run(Resident& resident) {
 }
 
 void Residents::Saved(Resident& resident, const absl::Status& status) {
-  if (stopping_) failure_at_stop_.Update(status);
+  if (stopping_ && resident.machine.saves_steps()) failure_at_stop_.Update(status);
   if (const Changes& changes = resident.machine.changes(); status.ok() && !EndsTheLock(changes)) {
     if (changes.affinity) resident.pinned = !changes.affinity->empty();
     for (const std::string& key : changes.add_keys) {

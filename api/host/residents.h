@@ -52,6 +52,7 @@ class Residents {
   // Takes an instance that the store was asked for at `asked`, and `calls` for it.
   void Admit(Loaded& loaded, absl::Time asked, Calls& calls);
   // Takes `calls`, if the address leads to a resident.
+  bool Has(const Address& address) const { return by_address_.contains(address); }
   bool Offer(const Address& address, Calls& calls);
   // The same, for an Errand::kRelease. If the resident is unloaded for it, Drive returns it.
   bool Yield(const Address& address, Calls& call);
@@ -59,6 +60,8 @@ class Residents {
   // Does all that can be done now for those that have had an event or an alarm. Returns the calls
   // that were waiting for instances which have gone.
   Calls Drive();
+  // The same calls, which must be routed before any that arrives later.
+  Calls TakeReturned() { return std::exchange(returned_, {}); }
   bool needs_driving() const { return !touched_.empty(); }
   absl::Duration UntilNextAlarm() const;
 

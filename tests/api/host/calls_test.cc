@@ -100,8 +100,51 @@ TEST_P(HostCalls, TwoInstancesThatAnsweredOneRequestBothComplete) {
     Call(To(id, "name"));
     Call(To("k", "free", "r1"));
   }
-  for (const InstanceId id : {kOne, kTwo}) EXPECT_EQ(Call(To(id, "end")), "name.free.end.");
+  EXPECT_EQ(Call(To(kOne, "end")), "name.free.end.");
+  for (int repeat = 0; repeat < 2; ++repeat) {
+    EXPECT_EQ(Call(To(kTwo, "end", "r2")), "name.free.end.");
+  }
+  CatchUp();
   EXPECT_EQ(Must(store_.Count({.type = "diary"})), 0U);
+}
+
+TEST_F(HostTest, AReplyIsForgottenInTimeThoughCompletedInstancesAreKept) {
+  script_.On("end", Finish);
+  Reopen({.completion = CompletionAction::kKeep});
+  Start({.reply_retention = absl::Hours(1)});
+  Call(To("k", "end", "r"));
+  Pass(absl::Hours(1));
+  EXPECT_EQ(Must(store_.Count({.type = "dormouse.reply"})), 0U);
+  Call(To("k", "end", "r"));
+  EXPECT_EQ(script_.keys("end").size(), 2U);
+}
+
+TEST_F(HostTest, ACheckpointAfterADelayGoesOnInTheSameHandler) {
+  script_.On("slow", [](Context& context) { context.DelayReply(absl::ZeroDuration()); });
+  script_.On("reply", [](Context& context) {
+    EXPECT_OK(context.Checkpoint());
+    Throw(context);
+  });
+  Start();
+  EXPECT_FALSE(host_->Call(To(kOne, "slow", "r")).ok());
+  CatchUp();
+  script_.On("reply", nullptr);
+  ASSERT_OK(store_.Control(Action::kResume, kOne));
+  CatchUp();
+  EXPECT_EQ(Saved(kOne), "slow.reply.reply.");
+  EXPECT_EQ(script_.keys("reply").at(0), script_.keys("reply").at(1));
+}
+
+TEST_F(HostTest, ATimerThatIsSetAgainBeforeACheckpointFiresAgain) {
+  script_.On("tick", [this](Context& context) {
+    if (script_.keys("tick").size() > 1) return;
+    context.SetTimer("tick", kStart);
+    EXPECT_OK(context.Checkpoint());
+  });
+  Put(kOne, {.set_timers = {{"tick", kStart}}});
+  Start();
+  CatchUp();
+  EXPECT_THAT(script_.steps(), ElementsAre("tick", "tick"));
 }
 
 TEST_F(HostTest, RemembersABoundedNumberAndSizeOfReplies) {
