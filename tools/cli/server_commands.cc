@@ -1,8 +1,8 @@
 // The commands serve and events.
 
-#include <algorithm>
 #include <csignal>
 #include <filesystem>
+#include <map>
 #include <vector>
 
 #include "absl/strings/str_format.h"
@@ -150,26 +150,20 @@ absl::Status Follow(const std::string& name, const Tracing& tracing) {
 // The latest of those that the instances keep.
 absl::Status PrintKept(const std::string& store, const Tracing& tracing) {
   DM_ASSIGN_OR_RETURN(const auto reader, OpenToRead(store));
-  std::vector<Event> events;
-  const auto trim = [&] {
-    std::ranges::stable_sort(events, {}, &Event::time);
-    if (events.size() > tracing.limit)
-      events.erase(events.begin(), events.end() - static_cast<ptrdiff_t>(tracing.limit));
-  };
+  std::multimap<absl::Time, Event> events;
   for (InstanceId from;;) {
     DM_ASSIGN_OR_RETURN(const auto page, reader->Scan(from, 1000, Reader::With::kRecord));
     for (const WholeInstance& instance : page) {
       for (const PastEvent& past : instance.events) {
         Event event{past.time, past.kind, past.cause, past.reasons, instance.id, instance.type};
-        if (tracing.Concerns(event)) events.push_back(std::move(event));
+        if (tracing.Concerns(event)) events.emplace(past.time, std::move(event));
+        if (events.size() > tracing.limit) events.erase(events.begin());
       }
       from = instance.id;
     }
-    if (events.size() / 2 > tracing.limit) trim();
     if (page.empty() || (++from.low == 0 && ++from.high == 0)) break;
   }
-  trim();
-  for (const Event& event : events) DM_RETURN_IF_ERROR(tracing.Print(event));
+  for (const auto& [time, event] : events) DM_RETURN_IF_ERROR(tracing.Print(event));
   return absl::OkStatus();
 }
 
