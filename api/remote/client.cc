@@ -251,7 +251,8 @@ void Client::OnAnswer(uint64_t tag, absl::Status status, Reply&& reply) {
     node = {};
     turn.lock.lock();
   }
-  if (rejoined && rejoining_ > 0 && --rejoining_ == 0) BecomeReady(turn);
+  if (!rejoined || rejoining_ == 0) return;
+  if (--rejoining_ == 0) BecomeReady(turn);
 }
 
 void Client::Break(absl::Status why) {

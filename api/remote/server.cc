@@ -31,8 +31,8 @@ class Service {
       options.address = DefaultAddress(backend->directory());
     }
     DM_ASSIGN_OR_RETURN(const Address address, Address::Parse(options.address));
-    std::unique_ptr<Service> service(new Service(std::shared_ptr<Served>(
-        new Served{backend, options, address.on_tcp(), owners_are_remote})));
+    std::unique_ptr<Service> service(new Service(
+        std::make_shared<Served>(backend, options, address.on_tcp(), owners_are_remote)));
     DM_ASSIGN_OR_RETURN(service->listener_,
                         Listener::Start(options, std::bind_front(&Service::Accept, service.get())));
     return service;

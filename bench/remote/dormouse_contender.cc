@@ -13,7 +13,8 @@ std::string AddressAt(const Site& site) { return "grpc://127.0.0.1:" + std::to_s
 
 class DormouseLane final : public Lane {
  public:
-  DormouseLane(std::shared_ptr<Store> store, Owner owner) : store_(std::move(store)), owner_(std::move(owner)) {}
+  DormouseLane(std::shared_ptr<Store> store, Owner owner)
+      : store_(std::move(store)), owner_(std::move(owner)) {}
 
   absl::Status Insert(Ids ids, MakeState make, absl::Time timer) override {
     DM_RETURN_IF_ERROR(LockAll(

@@ -36,7 +36,7 @@ std::string DefaultAddress(std::string_view directory) {
 namespace remote {
 
 absl::StatusOr<Address> Address::Parse(std::string_view text) {
-  const absl::Status malformed =
+  absl::Status malformed =
       MakeError(Error::kInvalid,
                 absl::StrFormat("the address \"%s\" is neither unix:PATH nor grpc://HOST:PORT",
                                 absl::CHexEscape(std::string(text))));
