@@ -67,8 +67,10 @@ void Intake::Approach(const Address& address, const absl::Status& why, const std
         MakeError(*ErrorOf(why), absl::StrFormat("%s, and that host cannot be reached: %s",
                                                  why.message(), answer.status().message())),
         holder);
-    // A lock ends with its holder's lease, but a pin stays.
-    if (!pinned || error == Error::kBusy) return Pause(address, silent);
+    // A lock ends with its holder's lease, but a pin stays. One failure may be a stale
+    // connection's.
+    const bool sure = calls.front().first_refused && !calls.front().in_doubt;
+    if (!pinned || !sure || error == Error::kBusy) return Pause(address, silent);
     Refuse(calls, silent, shared_.answered);
     Resume(address);
   };

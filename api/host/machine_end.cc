@@ -13,7 +13,13 @@ constexpr size_t kLongestError = 1000;
 
 // The workflow in memory has then gone further than any save will, so it must not run again.
 void Machine::DropStep(const absl::Status& why) {
-  Refuse(step_->call, why, answered_);
+  // `closed` would let another host that had forwarded the request run it again.
+  const bool goes_on = ErrorOf(why) == Error::kClosed && notes_.HasUnfinished();
+  Refuse(step_->call,
+         goes_on ? MakeError(Error::kOutcomeUnknown,
+                             "the host has stopped, and the step will go on from its checkpoint")
+                 : why,
+         answered_);
   step_.reset();
   phase_ = Phase::kNoStep;
   leaving_ = true;

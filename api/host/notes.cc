@@ -97,8 +97,10 @@ void Notes::SetUnfinished(Step& step, Changes& changes) {
   Set(kUnfinishedNote, Join(fields), changes);
 }
 
+bool Notes::HasUnfinished() const { return metadata_.contains(kUnfinishedNote); }
+
 bool Notes::ClearUnfinished(Changes& changes) {
-  if (!metadata_.contains(kUnfinishedNote)) return false;
+  if (!HasUnfinished()) return false;
   Set(kUnfinishedNote, std::nullopt, changes);
   return true;
 }

@@ -29,6 +29,7 @@ class Notes {
   // Gives `step` the occasion and the argument of the step that was cut short, if there is one, but
   // for a message, which is still in the inbox. `corrupt` if any note cannot be read.
   absl::Status Read(std::optional<Step>& step) const;
+  bool HasUnfinished() const;
   void SetUnfinished(Step& step, Changes& changes);
   // Returns whether there was one.
   bool ClearUnfinished(Changes& changes);

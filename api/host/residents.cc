@@ -145,9 +145,9 @@ absl::Duration Residents::UntilNextAlarm() const {
 
 template <class Start, class Done>
 void Residents::Ask(Resident& resident, Start start, Done done) {
-  shared_.loop.Ask(start, [this, done, handle = *resident.place](auto result) {
+  shared_.loop.Ask(start, [this, done, handle = *resident.place](auto&& result) {
     if (handle->gone) return;
-    done(std::move(result));
+    done(std::forward<decltype(result)>(result));
     Touch(*handle);
   });
 }

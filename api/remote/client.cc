@@ -324,7 +324,8 @@ absl::Duration Client::KeepLost(Turn& turn) {
   for (auto next = calls_.begin(); next != calls_.end() && (closing_ || turn.now >= give_up_at);) {
     const auto call = next++;
     Command& command = call->second.command;
-    if (call->second.sent) continue;
+    // The server has just been told that the lock is held, and no later Rejoin would release it.
+    if (call->second.sent || (phase_ == Phase::kRejoining && LetsGo(command))) continue;
     const auto* unregister = std::get_if<command::Unregister>(&command);
     const bool needless = WaitOf(command) != nullptr || IsAny<command::DropSnapshot>(command) ||
                           (unregister != nullptr && !holdings_.HoldsLocks(unregister->owner));

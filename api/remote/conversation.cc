@@ -190,7 +190,7 @@ void Conversation::Answer(const Job& job, absl::Status status, const Reply& repl
   if (job.waits && draining_ && ErrorOf(status) == Error::kClosed) return;
   // A few bytes of calls can ask for gigabytes.
   if (pipe_->unsent() > served_->options.max_unsent_bytes &&
-      IsAny<Instance, Grant, std::vector<Grant>, Listing, DeadLetterListing>(reply)) {
+      IsAny<Instance, Grant, std::vector<Grant>, Listing, DeadLetterListing, Happenings>(reply)) {
     status =
         MakeError(Error::kBusy, "the answers that are yet to be read are past max_unsent_bytes");
     ForEachGrant(reply, [&](const Grant& grant) {

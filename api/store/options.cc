@@ -109,9 +109,8 @@ absl::Status Require(const Settings& settings,
   }
   absl::Status status;
   Settings::Fields(settings, [&](const char* name, const auto& field) {
-    if constexpr (const std::optional value = field;
-                  NamedEnum<typename decltype(value)::value_type>) {
-      if (value && !IsNamed(*value))
+    if constexpr (NamedEnum<typename decltype(std::optional(field))::value_type>) {
+      if (std::optional value = field; value && !IsNamed(*value))
         status = MakeError(Error::kInvalid, absl::StrFormat("%s is not one of its values", name));
     }
   });

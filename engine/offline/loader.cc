@@ -240,7 +240,7 @@ class SortingLoader final : public Loader {
 
   absl::Status Fill(storage::Database& database, std::initializer_list<Family> families) {
     for (const Family family : families) {
-      const auto twice = [&](auto... key_and_values) {
+      const auto twice = [&](const auto&... key_and_values) {
         return AddedTwice(family, key_and_values...);
       };
       DM_RETURN_IF_ERROR(database.Fill(family, [&](storage::Database::Sink sink) {

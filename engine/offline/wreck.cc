@@ -100,7 +100,7 @@ absl::Status Wreck::OpenDatabase(const Files& files, const std::string& director
         database_, storage::Database::Open(pinned, directory, kCacheBytes, storage::Use::kSalvage));
     return absl::OkStatus();
   };
-  const absl::Status status = open(/*relist=*/false);
+  absl::Status status = open(/*relist=*/false);
   if (status.ok() && database_->position() >= trimmed) return status;
   if (!status.ok() && ErrorOf(status) != Error::kCorrupt) return status;
   report(directory +

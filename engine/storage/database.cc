@@ -84,8 +84,9 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(std::shared_ptr<io::Fil
   return database;
 }
 
-absl::Status Database::Relist(std::shared_ptr<io::FileSystem> files, const std::string& directory) {
-  const std::unique_ptr<rocksdb::Env> env = NewRocksEnv(std::move(files));
+absl::Status Database::Relist(const std::shared_ptr<io::FileSystem>& files,
+                              const std::string& directory) {
+  const std::unique_ptr<rocksdb::Env> env = NewRocksEnv(files);
   return FromRocks(rocksdb::RepairDB(directory,
                                      DatabaseOptions(*env, /*create=*/true, Use::kSalvage),
                                      FamilyOptions(/*cache_bytes=*/0, Use::kSalvage)));

@@ -55,7 +55,8 @@ class Database {
                                                         uint64_t cache_bytes,
                                                         Use use = Use::kServe);
   // Replaces the MANIFEST by one that lists every table in the directory.
-  static absl::Status Relist(std::shared_ptr<io::FileSystem> files, const std::string& directory);
+  static absl::Status Relist(const std::shared_ptr<io::FileSystem>& files,
+                             const std::string& directory);
   ~Database();
 
   // As of opening, or of the last Flush.

@@ -176,7 +176,7 @@ absl::StatusOr<std::unique_ptr<NewStore>> NewStore::Begin(std::shared_ptr<io::Fi
   store->made_directory_ = ErrorOf(status) == Error::kNotFound;
   DM_RETURN_IF_ERROR(store->made_directory_ ? disk.MakeDirectory(store->path_) : status);
   DM_ASSIGN_OR_RETURN(store->lock_, disk.Lock(store->path_));
-  const absl::Status found = CheckStore(disk, store->path_);
+  absl::Status found = CheckStore(disk, store->path_);
   if (ErrorOf(found) == Error::kIoError) return found;
   if (ErrorOf(found) != Error::kNotFound) {
     return MakeError(Error::kAlreadyExists,

@@ -39,10 +39,11 @@ ScratchDirectory::~ScratchDirectory() {
 
 bool Sanitized() {
 #ifdef __has_feature
-  return __has_feature(address_sanitizer) != 0 || __has_feature(thread_sanitizer) != 0;
-#else
-  return false;
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
+  return true;
 #endif
+#endif
+  return false;
 }
 
 std::vector<uint64_t> Seeds(uint64_t count) {

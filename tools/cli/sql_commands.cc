@@ -169,7 +169,7 @@ absl::Status QueryFromInput(const std::string& store, sql::Answers& answers) {
   while (true) {
     DM_ASSIGN_OR_RETURN(const std::optional<std::string> text, NextStatements(input, prompt));
     if (!text) return absl::OkStatus();
-    const absl::Status status =
+    absl::Status status =
         prompt ? Query(store, *text, answers) : moment.session->Run(*text, answers);
     if (!status.ok() && !prompt) return status;
     if (!status.ok()) terminal::Note(std::string(status.message()));

@@ -46,7 +46,7 @@ absl::StatusOr<std::unique_ptr<dashboard::Source>> SourceFor(const std::string& 
 absl::StatusOr<std::filesystem::path> TrustedPathOf(const Config& config) {
   namespace fs = std::filesystem;
   std::error_code error;
-  const fs::path file = fs::absolute(config.file(), error);
+  fs::path file = fs::absolute(config.file(), error);
   const fs::perms permissions = error ? fs::perms::none : fs::status(file, error).permissions();
   if (error) return MakeError(Error::kIoError, config.file() + ": " + error.message());
   if ((permissions & fs::perms::others_write) != fs::perms::none) {

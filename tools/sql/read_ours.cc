@@ -41,8 +41,8 @@ Property ReadProperty(const Cursor<Table::kOurProperties>& row) {
   Property property;
   int values = 0;
   const auto take = [&](auto value) {
-    if (value) property = *std::move(value);
     values += value ? 1 : 0;
+    if (value) property = *std::move(value);
   };
   take(row.Get<std::optional<bool>>("BoolValue"));
   take(row.Get<std::optional<int64_t>>("IntegerValue"));

@@ -28,7 +28,7 @@ class SqliteSession final : public Session {
   absl::Status Start() {
     DM_ASSIGN_OR_RETURN(database_, OpenForBuilding(""));
     sqlite3* const database = database_.get();
-    sqlite3_db_config(database, SQLITE_DBCONFIG_MAINDBNAME, kSchemaName.data());
+    sqlite3_db_config(database, SQLITE_DBCONFIG_MAINDBNAME, schema_name_.c_str());
     DM_RETURN_IF_ERROR(AddTransactFunctions(database, store_.reader.info().now));
     DM_RETURN_IF_ERROR(CreateVirtualTables(database, store_));
     std::string definitions;
@@ -149,6 +149,7 @@ class SqliteSession final : public Session {
     }
   }
 
+  const std::string schema_name_{kSchemaName};  // SQLite keeps a pointer to it.
   LiveStore store_;
   Database database_;
   std::map<Origin, absl::Status> filled_;

@@ -116,13 +116,14 @@ std::optional<long double> NumberIn(std::string_view text) {
       (digits.size() > 1 && digits[0] == '0' && digits[1] != '.')) {
     return std::nullopt;
   }
-  const char* end = text.data() + text.size();
+  const char* start = text.data();
+  const char* end = start + text.size();
   const auto is_whole = [end](std::from_chars_result result) {
     return result.ec == std::errc() && result.ptr == end;
   };
-  if (int64_t integer = 0; is_whole(std::from_chars(text.data(), end, integer))) return integer;
+  if (int64_t integer = 0; is_whole(std::from_chars(start, end, integer))) return integer;
   if (double real = 0; digits.find_first_of(".+-") != std::string_view::npos &&
-                       is_whole(std::from_chars(text.data(), end, real))) {
+                       is_whole(std::from_chars(start, end, real))) {
     return real;
   }
   return std::nullopt;

@@ -150,9 +150,9 @@ class Rewriter {
       Drop(0, 3);
     } else if (Is(1, {"."}) && Is(2, {absl::StrFormat("[%s]", kSchemaName).c_str()})) {
       Drop(0, 2);
-    } else if (Is(0, {"AS"}) && Is(1, {"datetime", "uniqueidentifier"}) && Is(2, {")"})) {
-      Set(1, "TEXT");
-    } else if (Is(0, {"AS"}) && Is(1, {"datetime2", "datetimeoffset"}) && Is(2, {"(", ")"})) {
+    } else if (Is(0, {"AS"}) &&
+               Is(1, {"datetime", "datetime2", "datetimeoffset", "uniqueidentifier"}) &&
+               Is(2, {"(", ")"})) {
       Set(1, "TEXT");
     } else if (Is(0, {"varchar", "nvarchar", "varbinary"}) && Is(1, {"("}) && Is(2, {"max"})) {
       Set(0, Is(0, {"varbinary"}) ? "BLOB" : "TEXT");
@@ -167,7 +167,9 @@ class Rewriter {
           words, [&](const char* word) { return absl::EqualsIgnoreCase(tokens_[at].text, word); });
     };
     const auto before = [&](size_t at) {
-      while (at > 0 && tokens_[--at].text.empty()) continue;
+      while (at > 0) {
+        if (!tokens_[--at].text.empty()) break;
+      }
       return at;
     };
     size_t at = before(at_);

@@ -135,6 +135,18 @@ TEST_F(HostTest, ACheckpointAfterADelayGoesOnInTheSameHandler) {
   EXPECT_EQ(script_.keys("reply").at(0), script_.keys("reply").at(1));
 }
 
+TEST_F(HostTest, StoppingInADelayAfterACheckpointLeavesTheOutcomeUnknown) {
+  script_.On("slow", [](Context& context) {
+    EXPECT_OK(context.Checkpoint());
+    context.DelayReply(absl::Hours(1));
+  });
+  Start();
+  const Answer answer = Ask(To(kOne, "slow"));
+  CatchUp();
+  EXPECT_OK(host_->Stop());
+  EXPECT_ERROR(answer.Wait(), Error::kOutcomeUnknown, "checkpoint");
+}
+
 TEST_F(HostTest, ATimerThatIsSetAgainBeforeACheckpointFiresAgain) {
   script_.On("tick", [this](Context& context) {
     if (script_.keys("tick").size() > 1) return;

@@ -9,7 +9,7 @@
 
 #include "tools/sql/saved/lines.h"
 
-struct csv_parser;
+struct csv_parser;  // NOLINT(readability-identifier-naming): libcsv's.
 
 namespace dormouse::sql::saved {
 
