@@ -13,8 +13,7 @@ std::string AddressAt(const Site& site) { return "grpc://127.0.0.1:" + std::to_s
 
 class DormouseLane final : public Lane {
  public:
-  DormouseLane(std::shared_ptr<Store> store, Owner owner)
-      : store_(std::move(store)), owner_(std::move(owner)) {}
+  DormouseLane(Store store, Owner owner) : store_(std::move(store)), owner_(std::move(owner)) {}
 
   absl::Status Insert(Ids ids, MakeState make, absl::Time timer) override {
     DM_RETURN_IF_ERROR(LockAll(
@@ -60,7 +59,7 @@ class DormouseLane final : public Lane {
     return absl::OkStatus();
   }
 
-  const std::shared_ptr<Store> store_;
+  Store store_;
   Owner owner_;
   std::vector<Lock> locks_;
 };
@@ -74,13 +73,8 @@ absl::StatusOr<std::unique_ptr<Process>> StartDormouse(const Site& site) {
 }
 
 absl::StatusOr<std::unique_ptr<Lane>> ConnectToDormouse(const Site& site) {
-  static std::weak_ptr<Store> shared;  // As the threads of one host would.
-  std::shared_ptr<Store> store = shared.lock();
-  if (store == nullptr) {
-    DM_ASSIGN_OR_RETURN(Store connected, Store::Connect(AddressAt(site), {{site.secret}}));
-    shared = store = std::make_shared<Store>(std::move(connected));
-  }
-  DM_ASSIGN_OR_RETURN(Owner owner, store->Register({.machine = "bench", .types = {"cycle"}}));
+  DM_ASSIGN_OR_RETURN(Store store, Store::Connect(AddressAt(site), {{site.secret}}));
+  DM_ASSIGN_OR_RETURN(Owner owner, store.Register({.machine = "bench", .types = {"cycle"}}));
   return std::make_unique<DormouseLane>(std::move(store), std::move(owner));
 }
 
