@@ -1,5 +1,6 @@
 #include "engine/storage/rocks_env.h"
 
+#include <filesystem>
 #include <string>
 #include <utility>
 #include <vector>
@@ -212,6 +213,15 @@ class RocksFileSystem final : public rocksdb::FileSystem {
   }
 
   IOStatus DeleteFile(const std::string& path, const IOOptions&, Debug*) override {
+    // If it cannot read a table that it is about to list, RocksDB 7.8 takes the MANIFEST that it
+    // had yet to write for the live one, and goes on to delete the only one there is.
+    const std::filesystem::path file(path);
+    if (const std::string name = file.filename(); name.starts_with("MANIFEST-")) {
+      const auto current = io::ReadWholeFile(*files_, file.parent_path() / "CURRENT");
+      if (!current.ok() && ErrorOf(current.status()) != Error::kNotFound)
+        return ToRocks(current.status());
+      if (current.ok() && *current == name + "\n") return IOStatus::IOError(path + " is in use");
+    }
     return ToRocks(files_->Remove(path));
   }
 

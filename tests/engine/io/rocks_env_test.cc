@@ -125,6 +125,18 @@ void FlushCompactAndReopen(const std::shared_ptr<io::FileSystem>& files, const s
   }
 }
 
+TEST(RocksEnv, NeverDeletesTheManifestThatCurrentNames) {
+  const auto disk = std::make_shared<SimulatedDisk>();
+  ASSERT_OK(disk->MakeDirectory("/db"));
+  for (const char* name : {"MANIFEST-000007", "MANIFEST-000009", "CURRENT"}) {
+    ASSERT_OK(io::ReplaceFile(*disk, "/db", name, "MANIFEST-000009\n"));
+  }
+  const auto env = NewRocksEnv(disk);
+  EXPECT_TRUE(env->DeleteFile("/db/MANIFEST-000007").ok());
+  EXPECT_FALSE(env->DeleteFile("/db/MANIFEST-000009").ok());
+  EXPECT_OK(disk->Stat("/db/MANIFEST-000009"));
+}
+
 TEST(RocksEnvTest, RunsOnPosix) {
   const test::ScratchDirectory scratch;
   FlushCompactAndReopen(io::PosixFileSystem(), scratch / "db");
