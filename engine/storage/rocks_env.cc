@@ -1,10 +1,12 @@
 #include "engine/storage/rocks_env.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "dormouse/errors.h"
 #include "dormouse/status_macros.h"
 #include "rocksdb/env.h"
@@ -216,7 +218,11 @@ class RocksFileSystem final : public rocksdb::FileSystem {
     // If it cannot read a table that it is about to list, RocksDB 7.8 takes the MANIFEST that it
     // had yet to write for the live one, and goes on to delete the only one there is.
     const std::filesystem::path file(path);
-    if (const std::string name = file.filename(); name.starts_with("MANIFEST-")) {
+    const std::string name = file.filename();
+    // A backup's copy, in a directory named by its number, must go with that backup.
+    const bool of_backup =
+        std::ranges::all_of(file.parent_path().filename().string(), absl::ascii_isdigit);
+    if (name.starts_with("MANIFEST-") && !of_backup) {
       const auto current = io::ReadWholeFile(*files_, file.parent_path() / "CURRENT");
       if (!current.ok() && ErrorOf(current.status()) != Error::kNotFound)
         return ToRocks(current.status());

@@ -125,16 +125,19 @@ void FlushCompactAndReopen(const std::shared_ptr<io::FileSystem>& files, const s
   }
 }
 
-TEST(RocksEnv, NeverDeletesTheManifestThatCurrentNames) {
+TEST(RocksEnvTest, NeverDeletesTheManifestThatCurrentNamesButInABackup) {
   const auto disk = std::make_shared<SimulatedDisk>();
-  ASSERT_OK(disk->MakeDirectory("/db"));
-  for (const char* name : {"MANIFEST-000007", "MANIFEST-000009", "CURRENT"}) {
-    ASSERT_OK(io::ReplaceFile(*disk, "/db", name, "MANIFEST-000009\n"));
+  for (const char* directory : {"/db", "/2"}) {
+    ASSERT_OK(disk->MakeDirectory(directory));
+    for (const char* name : {"MANIFEST-000007", "MANIFEST-000009", "CURRENT"}) {
+      ASSERT_OK(io::ReplaceFile(*disk, directory, name, "MANIFEST-000009\n"));
+    }
   }
   const auto env = NewRocksEnv(disk);
   EXPECT_TRUE(env->DeleteFile("/db/MANIFEST-000007").ok());
   EXPECT_FALSE(env->DeleteFile("/db/MANIFEST-000009").ok());
   EXPECT_OK(disk->Stat("/db/MANIFEST-000009"));
+  EXPECT_TRUE(env->DeleteFile("/2/MANIFEST-000009").ok());
 }
 
 TEST(RocksEnvTest, RunsOnPosix) {

@@ -49,6 +49,7 @@ TEST_F(BackingUp, CopiesOnlyWhatIsNewAndDropsWhatIsNotKept) {
   EXPECT_ERROR(store_->Backup("/backups", {.keep = 0}), Error::kInvalid, "keep");
   ASSERT_OK(store_->Backup("/backups", {.keep = 1}));
   EXPECT_THAT(Must(disk_->List("/backups/meta")), ElementsAre("3"));
+  EXPECT_THAT(Must(disk_->List("/backups/private")), ElementsAre("3"));
   EXPECT_ERROR(Restore(2), Error::kNotFound);
   ASSERT_OK(Restore());
   EXPECT_EQ(Dump("/new"), Dump());
