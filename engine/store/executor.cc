@@ -151,11 +151,8 @@ Executor::Next Executor::Commit(Call& call, Thread thread, std::unique_lock<std:
   attempt.commit = parts_.committer.Commit(outcome.change, outcome.decision.effect,
                                            outcome.next_number, call.caller == Caller::kRemote);
   outcome.status = attempt.commit.refusal;
-  if (outcome.preliminary && attempt.commit.verdict != Verdict::kCommitted &&
-      !std::holds_alternative<command::Claim>(*call.command)) {
-    call.may_sweep = false;  // It only reads, and that must work when nothing can be written.
-    return Next::kRetry;
-  }
+  const bool only_reads =
+      outcome.preliminary && !std::holds_alternative<command::Claim>(*call.command);
   switch (attempt.commit.verdict) {
     case Verdict::kCommitted:
       if (outcome.decision.effect != Effect::kRelease) backlog_busy_after_.reset();
@@ -170,7 +167,8 @@ Executor::Next Executor::Commit(Call& call, Thread thread, std::unique_lock<std:
       break;
     case Verdict::kOverloaded:
       // Those in the backlog share one deadline, or each would hold the rest up in turn.
-      if (call.caller == Caller::kBlocking && ErrorOf(outcome.status) == Error::kBusy &&
+      if (!only_reads && call.caller == Caller::kBlocking &&
+          ErrorOf(outcome.status) == Error::kBusy &&
           HasTimeLeft(thread == Thread::kOurs ? backlog_busy_after_ : call.busy_after,
                       busy_timeout_)) {
         return Next::kStall;
@@ -178,6 +176,10 @@ Executor::Next Executor::Commit(Call& call, Thread thread, std::unique_lock<std:
       break;
     case Verdict::kRefused:
       break;
+  }
+  if (only_reads) {
+    call.may_sweep = false;  // It must work when nothing can be written.
+    return Next::kRetry;
   }
   attempt.seen = {};  // This refusal rests on no record.
   return Next::kAnswer;
