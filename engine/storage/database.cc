@@ -53,7 +53,9 @@ struct Database::Rocks {
   std::recursive_mutex allowance_mutex;  // A manual compaction holds it, to keep its own allowance.
 
   absl::Status FromRead(const rocksdb::Status& status) {
-    return status.IsCorruption() ? blame->For(status) : FromRocks(status);
+    // Later versions of RocksDB miss a table only when it is first read.
+    const bool damaged = status.IsCorruption() || status.IsPathNotFound();
+    return damaged ? blame->For(status) : FromRocks(status);
   }
   void Note(const rocksdb::Status& status) {
     if (batch_status.ok()) batch_status = status;
